@@ -44,6 +44,8 @@ macro_rules! with_width {
     };
 }
 
+pub(crate) use with_width;
+
 impl<L: Locator, R: Barrier> Composed<L, R> {
     /// Passes an address that was read from the pool through the barrier.
     #[inline(always)]

@@ -15,7 +15,7 @@ use crate::spaces::buffer_index;
 /// as large. The largest is zeroed straight into the cache from which the thread is about to fill it.
 const BUFFER_BYTES: Range<usize> = KB..32 * KB;
 /// A buffer comes with a pool entry for each this many of its bytes.
-const BYTES_PER_ENTRY: usize = 32;
+const BYTES_PER_ENTRY: usize = 16;
 /// A full collection is futile if less than this fraction of `-Xmx` has been allocated since the one before.
 const FUTILE_DIVISOR: usize = 64;
 /// After this many futile collections in a row, memory counts as exhausted.
@@ -37,13 +37,13 @@ impl State {
             let (env, Buffer { cursor, limit }) = (local.env(), local.buffers[0]);
             self.collector.give_back(env, cursor..limit);
             self.collector.give_back(env, local.reserved.clone());
-            env.pool.iter().for_each(|pool| pool.abandon(env, local.free_entry));
+            env.pool.iter().for_each(|pool| pool.abandon(env, local.free_entry..local.end_of_entries));
         }
         let unused = local.unused();
         self.allocated_bytes -= unused;
         local.taken -= unused;
         local.buffers.fill(Buffer::default());
-        (local.reserved, local.wasted, local.free_entry) = (0..0, 0, 0);
+        (local.reserved, local.wasted, local.free_entry) = (0..0, 0, local.end_of_entries);
         local.buffer_bytes /= 4;
         local.flush_log();
     }
@@ -133,11 +133,11 @@ impl ManagedHeap {
         let share = state.collector.room(env) / (4 * state.mutators.len().max(1));
         let preferred = (2 * local.buffer_bytes).min(share).clamp(BUFFER_BYTES.start, BUFFER_BYTES.end);
         let preferred = preferred.min(self.policy.stress_bytes.unwrap_or(usize::MAX)) & !7;
-        if let Some(pool) = env.pool.as_ref().filter(|_| local.free_entry == 0) {
+        if let Some(pool) = env.pool.as_ref().filter(|_| local.free_entry == local.end_of_entries) {
             let Some(claim) = pool.claim(1 + preferred / BYTES_PER_ENTRY, state.collector.room(env)) else {
                 return false;
             };
-            local.free_entry = pool.link(env, &claim);
+            Range { start: local.free_entry, end: local.end_of_entries } = pool.link(env, &claim);
         }
         let left = local.buffers[buffer_index(env.size_classes, bytes)].room();
         if bytes > left {

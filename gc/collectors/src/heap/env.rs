@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use tenure_heap::{Layout, SettingsError};
+use tenure_heap::{Layout, OBJECT_ALIGNMENT, SettingsError};
 
 use super::hashes::HashTable;
 use crate::memory::{Mapping, MarkBitmap, Table, Zeroable};
@@ -37,6 +37,8 @@ pub struct Env {
     pub layout: Layout,
     /// How references stand for addresses.
     pub encoding: Encoding,
+    /// How a pool entry stands for its body's address. With no pool it is [`encoding`](Self::encoding).
+    pub body_encoding: Encoding,
     /// Objects, as a collector sees them.
     pub objects: Objects,
     /// The handle pool, if the locator has one.
@@ -74,21 +76,23 @@ pub struct Env {
 impl Env {
     pub(crate) fn new(plan: Blueprint) -> Result<Self, SettingsError> {
         let (layout, mut tables) = (plan.layout, Vec::new());
-        let (bodies, pool, encoding) = if plan.naming == Naming::Address {
-            let (bodies, encoding) = Encoding::reserve(plan.address_space, layout.references)?;
-            (bodies, None, encoding)
-        } else {
-            let entry_bytes = layout.entry_bytes as usize;
-            let (entries, encoding) = Encoding::reserve(Pool::span(plan.max_bytes, entry_bytes), layout.references)?;
-            let pool = Pool::new(entries, entry_bytes, &mut tables)?;
-            (Mapping::new(plan.address_space)?.with_huge_pages(), Some(pool), encoding)
-        };
+        // The pool goes first, since it is the smaller and so the likelier to fit where decoding is free.
+        let entries = (plan.naming != Naming::Address).then(|| {
+            let span = Pool::span(plan.max_bytes, layout.entry_bytes as usize);
+            Encoding::reserve(span, Pool::ALIGNMENT, layout.references)
+        });
+        let entries = entries.transpose()?;
+        let (bodies, body_encoding) = Encoding::reserve(plan.address_space, OBJECT_ALIGNMENT, layout.references)?;
+        let encoding = entries.as_ref().map_or(body_encoding, |&(_, encoding)| encoding);
+        let pool = entries.map(|(mapping, _)| Pool::new(mapping, layout.entry_bytes as usize, &mut tables));
+        let pool = pool.transpose()?;
         let (range, shapes) = (bodies.range(), Shapes::new(&layout, &mut tables)?);
         let marks = MarkBitmap(Table::new(indices(&range, MarkBitmap::WORD_SPAN), true, &mut tables)?);
         Ok(Self {
             layout,
             encoding,
-            objects: Objects::new(&layout, plan.naming, encoding, &shapes),
+            body_encoding,
+            objects: Objects::new(&layout, plan.naming, [encoding, body_encoding], &shapes),
             pool,
             marks,
             remembered: RememberedSet::new(range, &mut tables)?,

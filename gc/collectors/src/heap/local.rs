@@ -74,6 +74,7 @@ impl Buffer {
 #[repr(C)]
 pub struct Local {
     pub(super) free_entry: usize,
+    pub(super) end_of_entries: usize,
     pub(super) young_start: usize,
     pub(crate) phase: Phase,
     pub(super) buffers: [Buffer; BUFFERS],
@@ -101,8 +102,11 @@ impl Local {
     pub(crate) const LIMIT: i32 = (offset_of!(Local, buffers) + offset_of!(Buffer, limit)) as i32;
     pub(crate) const PHASE: i32 = offset_of!(Local, phase) as i32;
     pub(crate) const YOUNG_START: i32 = offset_of!(Local, young_start) as i32;
-    /// The offset in a mutator of the address of its first free pool entry, or of zero. Each holds the next.
+    /// The offset in a mutator of the address of its first free pool entry. In place of an address, each holds the
+    /// number of bytes between its end and the next one.
     pub const FREE_ENTRY: i32 = offset_of!(Local, free_entry) as i32;
+    /// The offset of what [`FREE_ENTRY`](Self::FREE_ENTRY) holds when the thread has no entries left.
+    pub const END_OF_ENTRIES: i32 = offset_of!(Local, end_of_entries) as i32;
     /// The offset of [`scratch`](Self::scratch) in a mutator.
     pub const SCRATCH: i32 = offset_of!(Local, scratch) as i32;
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-pub(crate) use access::{Composer, compose};
+pub(crate) use access::{Composer, compose, with_width};
 pub use background::{Background, Control};
 pub(crate) use env::Blueprint;
 pub use env::Env;

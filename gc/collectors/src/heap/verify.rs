@@ -172,7 +172,10 @@ impl<'a> Checker<'a> {
         let body = match &env.pool {
             Some(pool) => {
                 require(pool.holds(named), "names no entry that is in use")?;
-                self.read(Width::W64, named) as usize
+                let address = named + (layout.entry_bytes - layout.references.bytes()) as usize;
+                env.body_encoding
+                    .base
+                    .wrapping_add((self.read(layout.references, address) as usize) << env.body_encoding.shift)
             }
             None => named,
         };

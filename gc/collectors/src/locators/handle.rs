@@ -1,12 +1,26 @@
 //! Handles: references that name entries in a pool.
 
-use tenure_heap::{Binary, Builder, Compare, Memory, Width};
+use tenure_heap::{Binary, Builder, Compare, Layout, Memory, Width};
 
 use super::{Encoding, Locator, LocatorSpec, Naming};
+use crate::heap::with_width;
 use crate::{Env, Local};
 
 /// A reference names an entry that holds its body's address and, if `FAT`, its header.
-pub struct Handles<const FAT: bool>(Encoding);
+pub struct Handles<const FAT: bool> {
+    entries: Encoding,
+    bodies: Encoding,
+    width: Width,
+    entry_bytes: u32,
+}
+
+impl<const FAT: bool> Handles<FAT> {
+    /// Where an entry keeps its body's address.
+    #[inline(always)]
+    fn address_offset(&self) -> i32 {
+        if FAT { (self.entry_bytes - self.width.bytes()) as i32 } else { 0 }
+    }
+}
 
 /// `--locator handle`.
 pub type Handle = Handles<false>;
@@ -28,33 +42,35 @@ unsafe impl<const FAT: bool> Locator for Handles<FAT> {
     };
 
     fn new(env: &Env) -> Self {
-        Self(env.encoding)
+        let Layout { references: width, entry_bytes, .. } = env.layout;
+        Self { entries: env.encoding, bodies: env.body_encoding, width, entry_bytes }
     }
 
     #[inline(always)]
     fn locate<B: Builder>(&self, b: &mut B, object: B::Value) -> B::Value {
-        let entry = self.0.decode(b, object);
-        b.load(Memory::Stable, Width::W64, entry, 0)
+        let entry = self.entries.decode(b, object);
+        let body = with_width!(self.width, |width| b.load(Memory::Stable, width, entry, self.address_offset()));
+        self.bodies.decode(b, body)
     }
 
     #[inline(always)]
     fn header<B: Builder>(&self, b: &mut B, object: B::Value) -> B::Value {
-        if !FAT {
-            return self.locate(b, object);
-        }
-        let entry = self.0.decode(b, object);
-        b.binary_with(Binary::Add, entry, Naming::ADDRESS_BYTES as u64)
+        if FAT { self.entries.decode(b, object) } else { self.locate(b, object) }
     }
 
     #[inline(always)]
     fn adopt<B: Builder>(&self, b: &mut B, body: B::Value) -> Option<B::Value> {
         let thread = b.mutator();
         let entry = b.load(Memory::Local, Width::W64, thread, Local::FREE_ENTRY);
-        let found = b.compare_with(Compare::Ne, entry, 0);
+        let end = b.load(Memory::Local, Width::W64, thread, Local::END_OF_ENTRIES);
+        let found = b.compare(Compare::Ne, entry, end);
         b.require(found)?;
-        let next = b.load(Memory::Shared, Width::W64, entry, 0);
+        let (offset, body) = (self.address_offset(), self.bodies.encode(b, body));
+        let gap = b.load(Memory::Shared, Width::W32, entry, offset);
+        let skipped = b.binary(Binary::Add, entry, gap);
+        let next = b.binary_with(Binary::Add, skipped, self.entry_bytes.into());
         b.store(Memory::Local, Width::W64, thread, Local::FREE_ENTRY, next);
-        b.store(Memory::Stable, Width::W64, entry, 0, body);
-        Some(self.0.encode(b, entry))
+        with_width!(self.width, |width| b.store(Memory::Stable, width, entry, offset, body));
+        Some(self.entries.encode(b, entry))
     }
 }

@@ -7,7 +7,7 @@ mod pool;
 pub use direct::Direct;
 pub use handle::{FatHandle, Handle, Handles};
 pub use pool::Pool;
-use tenure_heap::{Binary, Builder, Header, SettingsError, Width};
+use tenure_heap::{Binary, Builder, Header, OBJECT_ALIGNMENT, Ref, SettingsError, Width};
 
 use crate::Env;
 use crate::memory::{HUGE_PAGE, Mapping};
@@ -19,20 +19,19 @@ pub enum Naming {
     Address,
     /// An entry in the [`Pool`], which holds the body's address. A move rewrites the entry.
     Entry,
-    /// An entry that holds the address, and then the header.
+    /// An entry that holds the header, and then the address.
     EntryWithHeader,
 }
 
 impl Naming {
-    /// The size of the address with which an entry starts.
-    pub const ADDRESS_BYTES: usize = 8;
-
-    /// The size of an entry, or zero if there is no pool.
-    pub(crate) fn entry_bytes(self, header: &Header) -> usize {
+    /// The size of an entry, or zero if there is no pool. The address is as wide as a reference, and comes last.
+    pub(crate) fn entry_bytes(self, header: &Header, has_own_words: bool, references: Width) -> u32 {
+        let widths = [header.class.width, header.lock.width, header.age.width, references].map(Width::bytes);
+        let alignment = widths.into_iter().fold(if has_own_words { 8 } else { 4 }, u32::max);
         match self {
             Self::Address => 0,
-            Self::Entry => Self::ADDRESS_BYTES,
-            Self::EntryWithHeader => Self::ADDRESS_BYTES + (header.bytes as usize).next_multiple_of(8),
+            Self::Entry => references.bytes(),
+            Self::EntryWithHeader => (header.bytes + references.bytes()).next_multiple_of(alignment),
         }
     }
 }
@@ -84,7 +83,7 @@ pub unsafe trait Locator: Send + Sync + Sized + 'static {
 pub struct Encoding {
     /// The address that null stands for, which is outside the heap.
     pub base: usize,
-    /// 0 or 3.
+    /// Zero, or the logarithm of the alignment of what is named.
     pub shift: u32,
 }
 
@@ -92,22 +91,39 @@ impl Encoding {
     /// A reference is the address itself.
     pub const IDENTITY: Self = Self { base: 0, shift: 0 };
 
-    /// The most address space that 32-bit references can name.
-    pub(crate) const NARROW_SPAN: usize = (8 << 32) - 2 * HUGE_PAGE;
+    /// No encoded address is below this, so a smaller number in a pool entry names no body.
+    pub(crate) const LEAST: usize = HUGE_PAGE / OBJECT_ALIGNMENT;
+
+    /// Whether 32-bit references can name every multiple of `alignment` in a mapping of `bytes`.
+    pub(crate) fn reaches(bytes: usize, alignment: usize) -> bool {
+        bytes + 2 * HUGE_PAGE <= alignment << 32
+    }
 
     /// Reserves `bytes` for references to name, as low as possible, since there decoding is free or one shift.
-    pub(crate) fn reserve(bytes: usize, references: Width) -> Result<(Mapping, Self), SettingsError> {
+    pub(crate) fn reserve(bytes: usize, alignment: usize, references: Width) -> Result<(Mapping, Self), SettingsError> {
         let (mapping, encoding) = if references == Width::W64 {
             (Mapping::new(bytes)?, Self::IDENTITY)
-        } else if let Some(low) = Mapping::below(8 << 32, bytes) {
-            let shift = if low.range().end <= 1 << 32 { 0 } else { 3 };
+        } else if let Some(low) = Mapping::below(alignment << 32, bytes) {
+            let shift = if low.range().end <= 1 << 32 { 0 } else { alignment.ilog2() };
             (low, Self { base: 0, shift })
         } else {
             let mapping = Mapping::new(bytes)?;
             let base = mapping.range().start - HUGE_PAGE;
-            (mapping, Self { base, shift: 3 })
+            (mapping, Self { base, shift: alignment.ilog2() })
         };
         Ok((mapping.with_huge_pages(), encoding))
+    }
+
+    /// [`decode`](Self::decode), for a collector.
+    #[inline(always)]
+    pub fn address(self, object: Ref) -> usize {
+        self.base + ((object.0 as usize) << self.shift)
+    }
+
+    /// [`encode`](Self::encode), for a collector.
+    #[inline(always)]
+    pub fn reference(self, address: usize) -> Ref {
+        Ref(((address - self.base) >> self.shift) as u64)
     }
 
     /// The address that a non-null reference names.

@@ -1,23 +1,24 @@
 //! The handle pool: one mapping that never moves, managed by bitmaps.
 //!
-//! Threads take the free entries of whole bitmap words, in address order, and link them into a private list. An
-//! entry on such a list counts as used and young. It holds no address in the heap, so the next collection frees it.
+//! Threads take the free entries of whole bitmap words, in address order, and link them into a private list. A link
+//! is the gap before the next entry, so a run of free entries is linked by zeroing it. An entry on such a list counts
+//! as used and young. It holds no address in the heap, so the next collection frees it.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use tenure_heap::SettingsError;
+use tenure_heap::{Ref, SettingsError};
 
-use crate::Env;
 use crate::memory::{HUGE_PAGE, Mapping, Table, set_bits};
+use crate::{Encoding, Env, Objects};
 
-/// The bitmap words in a chunk: 512 entries, which fill whole pages. `-Xmx` is charged for each chunk in use.
-const CHUNK_WORDS: usize = 8;
+/// The bitmap words in a chunk: 1,024 entries, which fill whole pages. `-Xmx` is charged for each chunk in use.
+const CHUNK_WORDS: usize = 16;
 /// The bitmap words that a worker sweeps at a time.
-const SWEEP_WORDS: usize = 64 * CHUNK_WORDS;
+const SWEEP_WORDS: usize = 32 * CHUNK_WORDS;
 /// The most words that a thread takes at once.
-const MAX_CLAIM: usize = 16;
+const MAX_CLAIM: usize = 32;
 
 /// Free entries that a thread has taken but not yet linked: bitmap words and their bits.
 #[derive(Default)]
@@ -47,6 +48,9 @@ pub struct Pool {
 }
 
 impl Pool {
+    /// Every entry lies at a multiple of this.
+    pub(crate) const ALIGNMENT: usize = 4;
+
     /// The address space for the entries of a heap of `max` bytes, in which each has a body of 8 bytes or more.
     pub(crate) fn span(max: usize, entry_bytes: usize) -> usize {
         (max / (entry_bytes + 8) + 1).next_multiple_of(64 * SWEEP_WORDS) * entry_bytes
@@ -117,6 +121,10 @@ impl Pool {
         let words = self.mapping.range().len() / self.entry_bytes / 64;
         while taken < wanted && claim.count < MAX_CLAIM && *cursor < words {
             let word = *cursor;
+            // A gap must not look like an address.
+            if taken > 0 && self.entry(word + 1, 0) - self.entry(claim.words[claim.count - 1].0, 0) >= Encoding::LEAST {
+                break;
+            }
             if word.is_multiple_of(CHUNK_WORDS) && self.is_empty(word..word + CHUNK_WORDS) {
                 if room < self.chunk_bytes() {
                     // A chunk further on may be paid for already, and have free entries.
@@ -135,57 +143,77 @@ impl Pool {
             let free = !self.used.at(word).load(Relaxed);
             if free != 0 {
                 self.used.at(word).store(!0, Relaxed);
-                self.young.at(word).fetch_or(free, Relaxed);
+                // Only the thread that claims a word changes its bits before the next pause.
+                self.young.at(word).store(self.young.at(word).load(Relaxed) | free, Relaxed);
                 claim.words[claim.count] = (word, free);
                 claim.count += 1;
-                taken += free.count_ones() as usize;
+                taken += if free == !0 { 64 } else { free.count_ones() as usize };
             }
         }
         self.entries.fetch_add(taken, Relaxed);
         (taken > 0).then_some(claim)
     }
 
-    /// Clears the headers of claimed entries, links them in address order, and gives the first.
-    pub(crate) fn link(&self, env: &Env, claim: &Claim) -> usize {
-        let (objects, entry_bytes, first) = (env.objects, self.entry_bytes, AtomicU64::new(0));
-        let mut last = &first;
+    /// Clears claimed entries, links them in address order, and gives the range from the first to the last one's end.
+    pub(crate) fn link(&self, env: &Env, claim: &Claim) -> Range<usize> {
+        let (objects, (word, free)) = (env.objects, claim.words[0]);
+        let first = self.entry(word, free.trailing_zeros() as usize);
+        // The run of adjacent entries that has yet to be cleared.
+        let mut run = first..first;
         for &(word, free) in &claim.words[..claim.count] {
-            let base = self.entry(word, 0);
-            for entry in set_bits(free).map(|bit| base + bit * entry_bytes) {
-                last.store(entry as u64, Relaxed);
-                last = objects.word(entry);
-                (1..entry_bytes / 8).for_each(|index| objects.word(entry + 8 * index).store(0, Relaxed));
+            let (starts, lasts) = (free & !(free << 1), free & !(free >> 1));
+            for (start, last) in set_bits(starts).zip(set_bits(lasts)) {
+                let start = self.entry(word, start);
+                if start != run.end {
+                    objects.clear(run.clone());
+                    objects.store(run.end - objects.slot_bytes(), Ref((start - run.end) as u64));
+                    run.start = start;
+                }
+                run.end = self.entry(word, last + 1);
             }
         }
-        last.store(0, Relaxed);
-        first.load(Relaxed) as usize
+        objects.clear(run.clone());
+        first..run.end
     }
 
     /// Points the unused entries of a thread's list at the heap's first word. A concurrent sweep, which must spare
     /// entries that are on lists, keeps that word unmarked and so frees them.
-    pub(crate) fn abandon(&self, env: &Env, mut entry: usize) {
-        while entry != 0 {
-            let word = env.objects.word(entry);
-            entry = word.load(Relaxed) as usize;
-            word.store(env.range().start as u64, Relaxed);
+    pub(crate) fn abandon(&self, env: &Env, mut list: Range<usize>) {
+        while !list.is_empty() {
+            let gap = env.objects.load(env.objects.address_slot(list.start)).0 as usize;
+            env.objects.set_entry_body(list.start, env.range().start);
+            list.start += self.entry_bytes + gap;
         }
     }
 
     /// Visits every entry that was in use when the visit began, while the program runs, and frees those for which
-    /// `keep` is false. An entry may be on a thread's list. `exclusive` runs a closure while no thread claims entries.
+    /// `keep` of the entry and its body is false. An entry may be on a thread's list.
+    /// `exclusive` runs a closure while no thread claims entries.
     #[inline(always)]
-    pub(crate) fn retain(&self, env: &Env, exclusive: impl Fn(&mut dyn FnMut()), keep: impl Fn(&AtomicU64) -> bool) {
+    pub(crate) fn retain(
+        &self,
+        env: &Env,
+        exclusive: impl Fn(&mut dyn FnMut()),
+        keep: impl Fn(Objects, usize, usize) -> bool,
+    ) {
         let extent = self.extent.load(Relaxed);
         let mut bits = Vec::with_capacity(SWEEP_WORDS);
         for first in (0..extent).step_by(SWEEP_WORDS) {
             let words = first..extent.min(first + SWEEP_WORDS);
             // An entry that is claimed later holds a stale address until it is linked.
             exclusive(&mut || bits.extend(words.clone().map(|word| self.used.at(word).load(Relaxed))));
-            for (word, bits) in words.zip(&mut bits) {
-                let (base, entry_bytes) = (self.entry(word, 0), self.entry_bytes);
-                let is_dead = |bit: usize| !keep(env.objects.word(base + bit * entry_bytes));
-                *bits = set_bits(*bits).fold(0, |dead, bit| dead | u64::from(is_dead(bit)) << bit);
-            }
+            env.objects.specialise(
+                #[inline(always)]
+                |objects| {
+                    for (word, bits) in words.zip(&mut bits) {
+                        let base = self.entry(word, 0);
+                        for bit in set_bits(*bits) {
+                            let entry = base + bit * self.entry_bytes;
+                            *bits ^= u64::from(keep(objects, entry, objects.entry_body(entry))) << bit;
+                        }
+                    }
+                },
+            );
             if bits.iter().any(|&dead| dead != 0) {
                 exclusive(&mut || self.free(first, &bits));
             }
@@ -242,7 +270,7 @@ impl Pool {
             if young | survived == 0 {
                 return used;
             }
-            let stays = |&bit: &usize| env.objects.word(self.entry(word, bit)).load(Relaxed) as usize >= young_from;
+            let stays = |&bit: &usize| env.objects.entry_body(self.entry(word, bit)) >= young_from;
             self.young.at(word).store(set_bits(survived).filter(stays).fold(0, |bits, bit| bits | 1 << bit), Relaxed);
             self.survived.at(word).store(0, Relaxed);
             used & (survived | !young)
@@ -263,10 +291,10 @@ impl Pool {
                 move |objects| {
                     let mut live = used;
                     for bit in set_bits(used) {
-                        let entry = objects.word(base + bit * entry_bytes);
-                        let body = entry.load(Relaxed) as usize;
+                        let entry = base + bit * entry_bytes;
+                        let body = objects.entry_body(entry);
                         if heap.contains(&body) && marks.is_marked(body) {
-                            entry.store(forward(body) as u64, Relaxed);
+                            objects.set_entry_body(entry, forward(body));
                         } else {
                             live &= !(1 << bit);
                         }
@@ -294,7 +322,7 @@ impl Pool {
                     entries += live.count_ones() as usize;
                     if env.verifying {
                         set_bits(used & !live)
-                            .for_each(|bit| env.objects.word(self.entry(word, bit)).store(0, Relaxed));
+                            .for_each(|bit| env.objects.clear(self.entry(word, bit)..self.entry(word, bit + 1)));
                     }
                 }
                 if entries > before {

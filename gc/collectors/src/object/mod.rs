@@ -4,7 +4,8 @@ pub(crate) mod layouts;
 mod shapes;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 pub(crate) use shapes::Shapes;
 pub use shapes::{Descriptor, Kind};
@@ -19,6 +20,9 @@ pub struct Objects {
     naming: Naming,
     wide: bool,
     encoding: Encoding,
+    body_encoding: Encoding,
+    /// Where an entry that holds a header keeps its body's address.
+    address_offset: usize,
     descriptors: Table<Descriptor>,
     /// The class lies in the 32-bit word at this offset in the header, under this shift and mask.
     class_offset: usize,
@@ -28,12 +32,19 @@ pub struct Objects {
 }
 
 impl Objects {
-    pub(crate) fn new(layout: &Layout, naming: Naming, encoding: Encoding, shapes: &Shapes) -> Self {
+    pub(crate) fn new(
+        layout: &Layout,
+        naming: Naming,
+        [encoding, body_encoding]: [Encoding; 2],
+        shapes: &Shapes,
+    ) -> Self {
         let class = layouts::bits(layout.header.class).start;
         Self {
             naming,
             wide: layout.references == Width::W64,
             encoding,
+            body_encoding,
+            address_offset: layout.entry_bytes.saturating_sub(layout.references.bytes()) as usize,
             descriptors: shapes.descriptors,
             class_offset: class as usize / 32 * 4,
             class_shift: class % 32,
@@ -49,8 +60,9 @@ impl Objects {
         #[target_feature(enable = "popcnt,bmi1,bmi2")]
         fn compiled<const NAMING: usize, const WIDE: bool, R>(objects: &Objects, work: impl FnOnce(Objects) -> R) -> R {
             let naming = [Naming::Address, Naming::Entry, Naming::EntryWithHeader][NAMING];
-            let encoding = if WIDE { Encoding::IDENTITY } else { objects.encoding };
-            work(Objects { naming, wide: WIDE, encoding, ..*objects })
+            let [encoding, body_encoding] =
+                if WIDE { [Encoding::IDENTITY; 2] } else { [objects.encoding, objects.body_encoding] };
+            work(Objects { naming, wide: WIDE, encoding, body_encoding, ..*objects })
         }
         if !(is_x86_feature_detected!("popcnt") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2"))
         {
@@ -120,26 +132,46 @@ impl Objects {
     /// The address that a reference names: its body, or its pool entry.
     #[inline(always)]
     pub fn target(self, object: Ref) -> usize {
-        self.encoding.base + ((object.0 as usize) << self.encoding.shift)
+        self.encoding.address(object)
     }
 
     /// The reference that names `target`.
     #[inline(always)]
     pub fn reference(self, target: usize) -> Ref {
-        Ref(((target - self.encoding.base) >> self.encoding.shift) as u64)
+        self.encoding.reference(target)
     }
 
     /// The address of a non-null object's body.
     #[inline(always)]
     pub fn body(self, object: Ref) -> usize {
         let target = self.target(object);
-        if self.is_pooled() { self.word(target).load(Relaxed) as usize } else { target }
+        if self.is_pooled() { self.entry_body(target) } else { target }
+    }
+
+    /// The place in the pool entry at `entry` that holds its body's address.
+    #[inline(always)]
+    pub(crate) fn address_slot(self, entry: usize) -> usize {
+        if self.naming == Naming::EntryWithHeader { entry + self.address_offset } else { entry }
+    }
+
+    /// The address that the pool entry at `entry` holds. It is outside the heap if the entry has no body yet.
+    #[inline(always)]
+    pub fn entry_body(self, entry: usize) -> usize {
+        self.body_encoding.address(self.load(self.address_slot(entry)))
+    }
+
+    /// Points the pool entry at `entry` to `body`.
+    #[inline(always)]
+    pub fn set_entry_body(self, entry: usize, body: usize) {
+        // Release: a thread that locates the object meanwhile sees the whole copy.
+        fence(Release);
+        self.store(self.address_slot(entry), self.body_encoding.reference(body));
     }
 
     /// The address of the header of an object whose body is at `body`.
     #[inline(always)]
     pub fn header(self, object: Ref, body: usize) -> usize {
-        if self.naming == Naming::EntryWithHeader { self.target(object) + Naming::ADDRESS_BYTES } else { body }
+        if self.naming == Naming::EntryWithHeader { self.target(object) } else { body }
     }
 
     /// The descriptor of the class that the header at `header` names.
@@ -242,6 +274,13 @@ impl Objects {
                 _ => from.copy_to_nonoverlapping(to, bytes),
             }
         }
+    }
+
+    /// Zeroes pool entries that belong to this thread.
+    #[inline(always)]
+    pub(crate) fn clear(self, entries: Range<usize>) {
+        // SAFETY: the range lies in the pool, and no other thread is using it.
+        unsafe { std::ptr::write_bytes(entries.start as *mut u8, 0, entries.len()) };
     }
 
     /// Moves a run of bodies to `to`, which may overlap it.

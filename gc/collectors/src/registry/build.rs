@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenure_heap::{Header, Heap, Host, Layout, Settings, SettingsError, Width};
+use tenure_heap::{Header, Heap, Host, Layout, OBJECT_ALIGNMENT, Settings, SettingsError, Width};
 
 use super::{Options, Registry, mismatch, unknown_value};
 use crate::heap::{Blueprint, ManagedHeap, Policy};
@@ -35,13 +35,15 @@ impl Registry {
         let (min_bytes, max_bytes) = bounds(settings)?;
         let address_space = (collector.address_space)(max_bytes, &options);
         let extended = extend(header.value, &locator);
-        let entry_bytes = locator.naming.entry_bytes(&extended);
-        let span = if locator.naming == Naming::Address { address_space } else { Pool::span(max_bytes, entry_bytes) };
-        let references = reference_width(&options, span, max_bytes)?;
+        let entry_bytes = |references| locator.naming.entry_bytes(&extended, locator.header_words > 0, references);
+        let narrow_pool = Pool::span(max_bytes, entry_bytes(Width::W32) as usize);
+        let is_in_reach =
+            Encoding::reaches(address_space, OBJECT_ALIGNMENT) && Encoding::reaches(narrow_pool, Pool::ALIGNMENT);
+        let references = reference_width(&options, is_in_reach, max_bytes)?;
         let layout = Layout {
             header: extended,
             header_in_body: locator.naming != Naming::EntryWithHeader,
-            entry_bytes: entry_bytes as u32,
+            entry_bytes: entry_bytes(references),
             references,
             field_order: fields.value,
         };
@@ -125,15 +127,14 @@ fn extend(header: Header, locator: &LocatorSpec) -> Header {
     }
 }
 
-/// The width of references that must reach over `span` bytes.
-fn reference_width(options: &Options, span: usize, max_bytes: usize) -> Result<Width, SettingsError> {
-    match (options.text("references"), span <= Encoding::NARROW_SPAN) {
+/// The width of references, given whether the heap is in reach of narrow ones.
+fn reference_width(options: &Options, is_in_reach: bool, max_bytes: usize) -> Result<Width, SettingsError> {
+    match (options.text("references"), is_in_reach) {
         (Some("32") | None, true) => Ok(Width::W32),
         (Some("64"), _) | (None, false) => Ok(Width::W64),
         (Some("32"), false) => Err(SettingsError(format!(
-            "--references 32 reaches 32 GB, but a heap of {} MB in this configuration spans {} MB",
-            max_bytes / MB,
-            span / MB
+            "--references 32 reaches 32 GB, and a heap of {} MB in this configuration spans more",
+            max_bytes / MB
         ))),
         (Some(other), _) => Err(unknown_value("references", other, &["32".to_owned(), "64".to_owned()])),
     }

@@ -113,7 +113,7 @@ impl<'a> Evacuation<'a> {
             self.survivors.give_back(worker.buffers[0].free.clone());
             self.mature.give_back(worker.buffers[1].free.clone());
             for &header in &worker.pinned {
-                env.objects.word(header).fetch_and(!rules.age_mask, Relaxed);
+                env.objects.half_word(header).fetch_and(!rules.age_mask as u32, Relaxed);
             }
         }
         env.workers.for_each(workers.len(), &|worker| env.remembered.insert(&workers[worker].remembered));
@@ -342,7 +342,7 @@ impl Copier<'_> {
             return (body, None);
         }
         let header = objects.header(object, body);
-        let (descriptor, first) = (objects.descriptor(header), objects.word(header).load(Relaxed));
+        let (descriptor, first) = (objects.descriptor(header), u64::from(objects.half_word(header).load(Relaxed)));
         let (age, size) = (first & rules.age_mask, objects.size(descriptor, body));
         worker.tally(age, size);
         let Some(copy) = self.allocate(rules, worker, age, size) else {
@@ -351,9 +351,9 @@ impl Copier<'_> {
         };
         objects.copy(body, copy, size);
         if age < rules.tenure_age {
-            objects.word(objects.header(object, copy)).store(first + rules.one_year, Relaxed);
+            objects.half_word(objects.header(object, copy)).store((first + rules.one_year) as u32, Relaxed);
         }
-        objects.word(entry).store(copy as u64, Relaxed);
+        objects.set_entry_body(entry, copy);
         (copy, Some(descriptor))
     }
 

@@ -1,8 +1,7 @@
 //! Sweeping, choosing the regions to evacuate, and updating what refers to them.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 use tenure_heap::{Cause, Extent, World};
 
@@ -56,10 +55,7 @@ impl Survey {
         let (marks, bodies) = (env.marks, env.range());
         // Entries go first. Once a dead body's page is reused, it is marked.
         if let Some(pool) = &env.pool {
-            let keep = |entry: &AtomicU64| {
-                let body = entry.load(Relaxed) as usize;
-                !bodies.contains(&body) || marks.is_marked(body)
-            };
+            let keep = |_: Objects, _, body| !bodies.contains(&body) || marks.is_marked(body);
             pool.retain(env, |work| heap.exclusive(work), keep);
         }
         let min_gain = match cause {
@@ -136,17 +132,15 @@ pub fn forward_roots(shared: &Shared, env: &Env, world: &dyn World) {
 pub fn update(shared: &Shared, heap: Control) {
     let (env, relocation, bodies) = (heap.env(), &*shared.relocation, heap.env().range());
     if let Some(pool) = &env.pool {
-        return env.objects.specialise(
+        return pool.retain(
+            env,
+            |work| heap.exclusive(work),
             #[inline(always)]
-            |_| {
-                let forward = |entry: &AtomicU64| {
-                    let body = Some(entry.load(Relaxed) as usize).filter(|body| bodies.contains(body));
-                    if let Some(to) = body.and_then(|body| relocation.destination(body)) {
-                        entry.store(to as u64, Release);
-                    }
-                    true
-                };
-                pool.retain(env, |work| heap.exclusive(work), forward);
+            |objects, entry, body| {
+                if let Some(to) = bodies.contains(&body).then(|| relocation.destination(body)).flatten() {
+                    objects.set_entry_body(entry, to);
+                }
+                true
             },
         );
     }

@@ -180,7 +180,7 @@ impl Relocation {
     /// same address, so a plain store will do.
     pub fn forward_entry(&self, object: Ref, body: usize) -> usize {
         let Some(to) = self.evacuate(object, body) else { return body };
-        self.objects.word(self.objects.target(object)).store(to as u64, Release);
+        self.objects.set_entry_body(self.objects.target(object), to);
         to
     }
 }
