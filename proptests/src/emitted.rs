@@ -126,17 +126,19 @@ impl Backend for Code {
         self.add(Instruction::Call(path, arguments.to_vec()))
     }
 
-    fn begin_branch(&mut self, condition: Node, _: bool, otherwise: Node) {
+    fn begin_branch(&mut self, condition: Node, _: bool, otherwise: Option<Node>) {
+        let otherwise = otherwise.unwrap_or(condition);
         self.open_branches.push(self.instructions.len());
         self.add(Instruction::Branch { condition, otherwise, end: 0 });
     }
 
-    fn end_branch(&mut self, result: Node) -> Node {
-        let (branch, join) = (self.open_branches.pop().expect("a branch is open"), self.add(Instruction::Join(result)));
+    fn end_branch(&mut self, result: Option<Node>) -> Option<Node> {
+        let branch = self.open_branches.pop().expect("a branch is open");
+        let join = self.add(Instruction::Join(result.unwrap_or(Node(branch as u32))));
         if let Instruction::Branch { end, .. } = &mut self.instructions[branch] {
             *end = join.0 as usize;
         }
-        join
+        result.map(|_| join)
     }
 
     fn require(&mut self, condition: Node) {

@@ -18,10 +18,10 @@ pub trait Backend {
     fn store(&mut self, memory: Memory, width: Width, address: Node, offset: i32, value: Node);
     fn compare_exchange(&mut self, width: Width, address: Node, expected: Node, new: Node) -> Node;
     fn slow_call(&mut self, path: SlowPath, arguments: &[Node]) -> Node;
-    /// Opens code that runs only if `condition` holds. Branches nest.
-    fn begin_branch(&mut self, condition: Node, likely: bool, otherwise: Node);
+    /// Opens code that runs only if `condition` holds. Branches nest. One with no `otherwise` has no result.
+    fn begin_branch(&mut self, condition: Node, likely: bool, otherwise: Option<Node>);
     /// Closes the innermost branch, and gives `result` if it ran and its `otherwise` if not.
-    fn end_branch(&mut self, result: Node) -> Node;
+    fn end_branch(&mut self, result: Option<Node>) -> Option<Node>;
     /// Leaves for the current operation's slow path unless `condition` holds.
     fn require(&mut self, condition: Node);
 }
@@ -70,9 +70,15 @@ impl Builder for Emit<'_> {
     }
 
     fn branch(&mut self, condition: Node, likely: bool, then: impl FnOnce(&mut Self) -> Node, otherwise: Node) -> Node {
-        self.0.begin_branch(condition, likely, otherwise);
+        self.0.begin_branch(condition, likely, Some(otherwise));
         let result = then(self);
-        self.0.end_branch(result)
+        self.0.end_branch(Some(result)).expect("the branch has a result")
+    }
+
+    fn unlikely(&mut self, condition: Node, then: impl FnOnce(&mut Self)) {
+        self.0.begin_branch(condition, false, None);
+        then(self);
+        self.0.end_branch(None);
     }
 
     fn require(&mut self, condition: Node) -> Option<()> {

@@ -125,6 +125,17 @@ pub struct State {
     pub objects: Vec<Snapshot>,
 }
 
+impl State {
+    /// The values of this frame and of its objects.
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        let parts = self
+            .objects
+            .iter_mut()
+            .flat_map(|Snapshot { fields, locks, .. }| fields.iter_mut().map(|(.., value)| value).chain([locks]));
+        self.slots.iter_mut().map(|(_, value)| value).chain(parts)
+    }
+}
+
 /// The contents of an [`Op::Virtual`] at one point.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Snapshot {
@@ -162,6 +173,15 @@ impl End {
             Self::Branch(_, targets) | Self::Catch(targets) => targets,
             Self::Switch(_, _, targets) => targets,
             Self::Unreachable | Self::Return(_) => &[],
+        }
+    }
+
+    pub(crate) fn successors_mut(&mut self) -> &mut [Block] {
+        match self {
+            Self::Jump(target, _) => std::slice::from_mut(target),
+            Self::Branch(_, targets) | Self::Catch(targets) => targets,
+            Self::Switch(_, _, targets) => targets,
+            Self::Unreachable | Self::Return(_) => &mut [],
         }
     }
 
@@ -299,13 +319,7 @@ impl Graph {
         let replace = |value: &mut Value| *value = replacements.resolve(*value);
         self.nodes.iter_mut().flat_map(|node| &mut node.args).for_each(replace);
         self.blocks.iter_mut().flat_map(|block| block.end.args_mut()).for_each(replace);
-        for state in &mut self.states {
-            state.slots.iter_mut().for_each(|(_, value)| replace(value));
-            for snapshot in &mut state.objects {
-                snapshot.fields.iter_mut().for_each(|(.., value)| replace(value));
-                replace(&mut snapshot.locks);
-            }
-        }
+        self.states.iter_mut().flat_map(State::values_mut).for_each(replace);
         // The operands of floating nodes have changed under their keys.
         self.floating.retain(|(.., args), _| args.is_empty());
     }

@@ -7,7 +7,7 @@ use cranelift_codegen::ir::{
 };
 use cranelift_codegen::isa::CallConv;
 use smallvec::SmallVec;
-use tenure_ssa::{Callee, End, Type, Value};
+use tenure_ssa::{Block, Callee, End, Op, Type, Value};
 
 use super::{Env, Located, Lower, TRUSTED, result_type, signature};
 use crate::metadata::Mark;
@@ -19,6 +19,10 @@ enum Destination {
     Direct(Direct),
     Computed(ir::Value),
 }
+
+/// A call is rare if it runs in less than this share of the turns of a loop that makes at least so many.
+const RARE_CALL_SHARE: f32 = 0.005;
+const MIN_TRIPS: f32 = 16.0;
 
 const RUNTIME: Destination = Destination::Direct(Direct::Stub(Stub::Runtime));
 
@@ -74,7 +78,7 @@ impl Lower<'_> {
         let data = &self.graph[self.block];
         let is_caught = matches!(data.end, End::Catch(_)) && data.nodes.last() == Some(&value);
         let address = match callee {
-            Callee::Method if self.is_cold && self.is_preserving() && !is_caught => {
+            Callee::Method if self.is_rare_in_loop() && !is_caught => {
                 return self.rare_call(value, &args);
             }
             Callee::Leaf(function, _) | Callee::Pure(function) => {
@@ -152,6 +156,25 @@ impl Lower<'_> {
         self.cfg.loop_of(self.block).is_some_and(|index| self.preserving[index])
     }
 
+    /// Whether a call here is so rare that saving every register for it costs less than spilling on every turn.
+    fn is_rare_in_loop(&self) -> bool {
+        let natural =
+            self.cfg.loop_of(self.block).filter(|&index| self.preserving[index]).map(|it| &self.cfg.loops[it]);
+        natural.is_some_and(|natural| {
+            let frequency = |block: Block| self.graph[block].frequency;
+            let turns = frequency(natural.blocks[0]);
+            frequency(self.block) < RARE_CALL_SHARE * turns
+                && natural.preheader.is_none_or(|preheader| turns >= MIN_TRIPS * frequency(preheader))
+        })
+    }
+
+    /// Whether the rest of the block uses the object's address before any call.
+    fn is_accessed_after(&self, value: Value, object: Value) -> bool {
+        let rest = self.graph[self.block].nodes.iter().skip_while(|&&other| other != value).skip(1);
+        let mut nodes = rest.map(|&other| &self.graph[other]).take_while(|node| !node.op.is_call());
+        nodes.any(|node| matches!(node.op, Op::Load(_) | Op::Store(_) | Op::Length) && node.args[0] == object)
+    }
+
     /// Calls `function` with every register preserved, and gives its result and the references that were live.
     /// Those are saved and reloaded by hand, and the addresses that the loop keeps are computed again. `args` is
     /// told the first word of the exit area that is free.
@@ -174,13 +197,20 @@ impl Lower<'_> {
             let address = self.area_word(index + 1);
             self.env.renamed.push((reference, self.cursor.ins().load(types::I64, TRUSTED, address, 0)));
         }
-        kept.retain(|it| it.is_kept && (self.graph[it.object].op.is_floating() || values.contains(&it.object)));
-        for located in &mut kept {
+        let is_costly = !self.guarantees.locate_is_arithmetic;
+        kept.retain(|it| it.is_kept || is_costly && self.is_accessed_after(value, it.object));
+        kept.retain(|it| self.graph[it.object].op.is_floating() || values.contains(&it.object));
+        self.locate_again(kept);
+        (result, values)
+    }
+
+    /// Computes addresses anew, since objects may have moved.
+    fn locate_again(&mut self, mut objects: SmallVec<[Located; 8]>) {
+        for located in &mut objects {
             let reference = self.operand(located.object);
             located.address = self.locate_reference(reference);
         }
-        self.env.located = kept;
-        (result, values)
+        self.env.located = objects;
     }
 
     /// A call that a loop seldom makes goes by way of the runtime, so that the loop's values stay in registers.
@@ -204,7 +234,7 @@ impl Lower<'_> {
     }
 
     /// Writes the slow path, which calls `function`, and joins it to the fast one. `results` are what the fast
-    /// path made: nothing, or an object and perhaps its address.
+    /// path made: nothing, or an object and its address.
     pub(super) fn end_fast_path(
         &mut self,
         value: Value,
@@ -226,13 +256,18 @@ impl Lower<'_> {
                 Some(object).filter(|_| !results.is_empty())
             } else {
                 args.insert(0, self.word(function));
-                self.env.located.clear();
+                let mut wanted = std::mem::take(&mut self.env.located);
+                let is_costly = self.effort == Effort::Full && !self.guarantees.locate_is_arithmetic;
+                wanted.retain(|located| is_costly && self.is_accessed_after(value, located.object));
                 let next = self.new_block(true);
-                self.clobbering_call(value, RUNTIME, &args, results.first().map(|_| types::I64), next, None)
+                let object =
+                    self.clobbering_call(value, RUNTIME, &args, results.first().map(|_| types::I64), next, None);
+                self.locate_again(wanted);
+                object
             },
         );
         let mut from_slow: Vec<ir::Value> = object.into_iter().collect();
-        from_slow.extend(object.filter(|_| results.len() == 2).map(|object| self.locate_reference(object)));
+        from_slow.extend(object.map(|object| self.locate_reference(object)));
         for &reference in &references {
             fast.push(self.name_in(&before, reference));
             from_slow.push(self.operand(reference));

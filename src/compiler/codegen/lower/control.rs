@@ -34,7 +34,7 @@ impl Lower<'_> {
     }
 
     pub(super) fn begin_block(&mut self, block: Block) {
-        (self.block, self.is_cold) = (block, self.is_seldom_run(block));
+        self.block = block;
         let mut arrivals = std::mem::take(&mut self.control.arrivals[block.index()]);
         let is_header = self.cfg.is_header(block);
         if arrivals.len() == 1 && !is_header && self.graph[block].params.is_empty() {
@@ -46,7 +46,7 @@ impl Lower<'_> {
             }
             return;
         }
-        let output = self.new_block(self.is_cold);
+        let output = self.new_block(self.is_seldom_run(block));
         for &param in &self.graph[block].params {
             self.values[param.index()] = Some(self.add_param(output, machine_type(self.graph[param].ty)));
         }

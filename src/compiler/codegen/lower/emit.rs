@@ -156,8 +156,18 @@ impl Backend for Lower<'_> {
     }
 
     fn store(&mut self, _: Memory, width: Width, address: Node, offset: i32, value: Node) {
-        let (address, value) = (self.split(address, offset), self.export(value));
-        self.store_word(width, address, value);
+        let address = self.split(address, offset);
+        match self.emitter.terms[value.0 as usize] {
+            // A constant of the store's own width goes in the instruction.
+            Term::Constant(bits) if width == Width::W32 => {
+                let value = self.cursor.ins().iconst(types::I32, i64::from(bits as u32));
+                self.cursor.ins().store(TRUSTED, value, address.0, address.1);
+            }
+            _ => {
+                let value = self.export(value);
+                self.store_word(width, address, value);
+            }
+        }
     }
 
     fn compare_exchange(&mut self, width: Width, address: Node, expected: Node, new: Node) -> Node {
@@ -178,25 +188,25 @@ impl Backend for Lower<'_> {
         self.import(result)
     }
 
-    fn begin_branch(&mut self, condition: Node, likely: bool, otherwise: Node) {
+    fn begin_branch(&mut self, condition: Node, likely: bool, otherwise: Option<Node>) {
         let (join, then) = (self.next_block(), if likely { self.next_block() } else { self.new_block(true) });
-        self.add_param(join, types::I64);
-        let otherwise = [self.export(otherwise).into()];
+        otherwise.inspect(|_| _ = self.add_param(join, types::I64));
+        let otherwise = otherwise.map(|node| ir::BlockArg::from(self.export(node)));
         let is_aside = self.test(condition, !likely);
         if likely {
-            self.cursor.ins().brif(is_aside, join, &otherwise, then, &[]);
+            self.cursor.ins().brif(is_aside, join, otherwise.as_slice(), then, &[]);
         } else {
-            self.cursor.ins().brif(is_aside, then, &[], join, &otherwise);
+            self.cursor.ins().brif(is_aside, then, &[], join, otherwise.as_slice());
         }
         self.emitter.joins.push(join);
         self.cursor.goto_bottom(then);
     }
 
-    fn end_branch(&mut self, result: Node) -> Node {
-        let (join, result) = (self.emitter.joins.pop().expect("a branch is open"), self.export(result));
-        self.jump(join, &[result]);
+    fn end_branch(&mut self, result: Option<Node>) -> Option<Node> {
+        let (join, result) = (self.emitter.joins.pop().expect("a branch is open"), result.map(|it| self.export(it)));
+        self.jump(join, result.as_slice());
         self.cursor.goto_bottom(join);
-        self.import(self.cursor.func.dfg.block_params(join)[0])
+        result.map(|_| self.import(self.cursor.func.dfg.block_params(join)[0]))
     }
 
     fn require(&mut self, condition: Node) {

@@ -207,10 +207,12 @@ impl Lower<'_> {
             (size, _) => self.constant(size.err().unwrap_or_default().into()),
         };
         let id = self.constant(class.into());
-        let mut results = match target.access.allocate(&mut Emit(self), id, bytes) {
+        let results = match target.access.allocate(&mut Emit(self), id, bytes) {
             Some(fresh) => {
                 count.inspect(|&count| target.layout.set_array_length(&mut Emit(self), fresh.body, count));
-                vec![self.export(fresh.object), self.export(fresh.body)]
+                // The reference may be spilled for its whole life, which a copy keeps from the fast path's own uses.
+                let object = self.export(fresh.object);
+                vec![self.cursor.ins().iadd_imm_u(object, 0), self.export(fresh.body)]
             }
             None => {
                 self.jump(slow, &[]);
@@ -219,14 +221,11 @@ impl Lower<'_> {
                 vec![self.word(0); 2]
             }
         };
-        results.truncate(if self.guarantees.locate_is_arithmetic { 1 } else { 2 });
         let function = if length.is_some() { target.slow.new_array } else { target.slow.new_instance };
         let results = self.end_fast_path(value, slow, &results, function, |this| {
             [this.word(class.into())].into_iter().chain(length.map(|length| this.operand(length))).collect()
         });
-        if let Some(&body) = results.get(1) {
-            self.note_located(value, body);
-        }
+        self.note_located(value, results[1]);
         let size = match form {
             Ok(scalar) => length
                 .and_then(|it| self.graph.as_constant(it))

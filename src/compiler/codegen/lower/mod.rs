@@ -53,9 +53,8 @@ struct Lower<'a> {
     guarantees: Guarantees,
     liveness: Liveness,
     cursor: FuncCursor<'a>,
-    /// The block that is being lowered, and whether it seldom runs.
+    /// The block that is being lowered.
     block: Block,
-    is_cold: bool,
     /// For each loop, whether its slow paths preserve registers.
     preserving: Vec<bool>,
     values: Vec<Option<ir::Value>>,
@@ -112,7 +111,6 @@ pub(crate) fn lower(function: &Function, target: &Target, output: &mut ir::Funct
         liveness: Liveness::new(graph, cfg),
         cursor: FuncCursor::new(output),
         block: Graph::ENTRY,
-        is_cold: false,
         preserving: preserving.collect(),
         values: vec![None; graph.nodes.len()],
         env: Env::default(),

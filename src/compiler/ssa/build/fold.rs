@@ -1,7 +1,10 @@
 //! Constant folding, algebraic identities and strength reduction.
 
 use super::{Builder, Test};
-use crate::{Binary, Node, Op, Scalar, Type, Unary, Value};
+use crate::{Binary, Cell, Node, Op, Scalar, Type, Unary, Value};
+
+/// How many nodes are searched for an object's allocation.
+const LOOK_BACK: usize = 32;
 
 impl Builder<'_> {
     /// A simpler value for what `node` would compute.
@@ -13,6 +16,7 @@ impl Builder<'_> {
             Op::Select if arg(1) == arg(2) => Some(arg(1)),
             Op::Select => self.outcome(Test { condition: arg(0), expected: true }).map(|holds| arg(2 - holds as usize)),
             Op::Guard { expected, .. } => self.outcome(Test { condition: arg(0), expected })?.then_some(arg(0)),
+            Op::Store(cell) => self.rewrites_zero(cell, &node.args).then(|| arg(1)),
             Op::ClassOf => {
                 let stamp = self.stamp(arg(0));
                 stamp.exact.then(|| self.int(stamp.class as i32))
@@ -20,6 +24,20 @@ impl Builder<'_> {
             Op::Length => matches!(self.graph[arg(0)].op, Op::NewArray { .. }).then(|| self.graph[arg(0)].args[0]),
             _ => None,
         }
+    }
+
+    /// Whether a store puts zero in a field of an object that has only had its other fields set since it was made.
+    fn rewrites_zero(&self, cell: Cell, args: &[Value]) -> bool {
+        let is_field = |cell: Cell, args: &[Value]| args.len() == 2 && cell.is_cacheable();
+        let is_harmless = |node: &Node| match node.op {
+            Op::Store(other) => is_field(other, &node.args) && node.args[0] == args[0] && other.offset != cell.offset,
+            op => op.is_removable() || matches!(op, Op::Guard { .. }),
+        };
+        let mut earlier = self.graph[self.current].nodes.iter().rev().take(LOOK_BACK);
+        is_field(cell, args)
+            && self.graph.as_constant(args[1]) == Some(0)
+            && matches!(self.graph[args[0]].op, Op::New { .. })
+            && earlier.find(|&&value| !is_harmless(&self.graph[value])) == Some(&args[0])
     }
 
     fn fold_binary(&mut self, op: Binary, ty: Type, left: Value, right: Value) -> Option<Value> {

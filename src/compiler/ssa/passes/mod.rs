@@ -4,6 +4,7 @@ mod clean;
 mod escape;
 mod loops;
 mod simplify;
+mod unroll;
 
 use crate::{Cfg, Graph, Hierarchy};
 
@@ -12,7 +13,7 @@ use crate::{Cfg, Graph, Hierarchy};
 pub struct Passes {
     /// Scalar replacement and lock elision.
     pub escape_analysis: bool,
-    /// Moving invariant code, guards and range checks out of loops.
+    /// Moving invariant code, guards and range checks out of loops, and peeling and unrolling them.
     pub loops: bool,
 }
 
@@ -23,6 +24,9 @@ const ESCAPE_ROUNDS: usize = 4;
 pub fn optimise(mut graph: Graph, passes: Passes, hierarchy: &dyn Hierarchy) -> (Graph, Cfg) {
     let mut cfg = Cfg::new(&graph);
     clean::remove_redundant_params(&mut graph, &cfg);
+    if passes.loops && unroll::peel(&mut graph, &cfg) {
+        (graph, cfg) = simplify::after_new_blocks(graph, hierarchy);
+    }
     for _ in 0..if passes.escape_analysis { ESCAPE_ROUNDS } else { 0 } {
         clean::remove_dead_code(&mut graph, &cfg);
         if !escape::replace_scalars(&mut graph, &cfg) {
@@ -38,6 +42,10 @@ pub fn optimise(mut graph: Graph, passes: Passes, hierarchy: &dyn Hierarchy) -> 
     }
     graph.blocks.iter_mut().for_each(|block| block.loop_entry = None);
     clean::remove_dead_code(&mut graph, &cfg);
+    if passes.loops && unroll::unroll(&mut graph, &cfg) {
+        (graph, cfg) = simplify::after_new_blocks(graph, hierarchy);
+        clean::remove_dead_code(&mut graph, &cfg);
+    }
     // Last, since an object is only a root throughout a loop if the loop really uses it.
     if passes.loops {
         loops::keep_located(&mut graph, &cfg);

@@ -21,6 +21,13 @@ pub(super) fn simplify(graph: Graph, cfg: &Cfg, hierarchy: &dyn Hierarchy) -> (G
     (graph, cfg)
 }
 
+/// Simplifies a graph whose control flow has changed.
+pub(super) fn after_new_blocks(mut graph: Graph, hierarchy: &dyn Hierarchy) -> (Graph, Cfg) {
+    let cfg = Cfg::new(&graph);
+    clean::remove_redundant_params(&mut graph, &cfg);
+    simplify(graph, &cfg, hierarchy)
+}
+
 struct Simplify<'a> {
     b: Builder<'a>,
     cfg: &'a Cfg,

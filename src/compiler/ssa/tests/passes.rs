@@ -118,8 +118,30 @@ fn a_counted_loop_keeps_no_check() {
         b.load(ELEMENT, array, Some(index))
     });
     let (graph, outside, inside) = finish(b, sum);
-    assert_eq!(inside, [Op::Load(ELEMENT), Op::Binary(Binary::Add), Op::Binary(Binary::Add)], "{graph}");
+    // Four turns of the unrolled loop, and one of the loop that finishes.
+    assert_eq!(inside, [Op::Load(ELEMENT), Op::Binary(Binary::Add), Op::Binary(Binary::Add)].repeat(5), "{graph}");
     assert!(outside.contains(&Op::Locate));
+}
+
+#[test]
+fn a_loop_of_a_few_constant_turns_is_peeled_away() {
+    let mut b = Builder::new(&Unrelated);
+    let limit = b.int(5);
+    let sum = sum_loop(&mut b, limit, |b, index| b.binary(Binary::Mul, index, index));
+    let (graph, outside, inside) = finish(b, sum);
+    let result = graph.blocks.iter().find_map(|block| if let End::Return(result) = block.end { result } else { None });
+    assert_eq!((outside, inside, graph.as_constant(result.unwrap())), (vec![], vec![], Some(30)), "{graph}");
+}
+
+#[test]
+fn zero_is_stored_in_a_new_object_only_over_another_value() {
+    let mut b = Builder::new(&Unrelated);
+    let object = b.op(Op::New { class: 1, bytes: 16 }, Type::Ref, &[]);
+    for number in [0, 7, 0] {
+        let value = b.int(number);
+        b.store(FIELD, object, None, value);
+    }
+    assert!(matches!(finish(b, object).1[..], [Op::New { .. }, Op::Store(_), Op::Store(_)]));
 }
 
 #[test]
