@@ -157,3 +157,30 @@ fn a_heap_grows_with_its_data_and_shrinks_again() {
         assert!(usage.used() == 0 && usage.committed() < grown.min(40 * MB), "{options}: {usage:?}");
     });
 }
+
+/// The resident bytes of the mapping that holds `address`.
+fn resident_bytes(address: u64) -> usize {
+    let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+    let bounds = |line: &str| {
+        let (start, end) = line.split_once(' ')?.0.split_once('-')?;
+        Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
+    };
+    let mut lines = maps.lines().skip_while(|line| bounds(line).is_none_or(|range| !range.contains(&address)));
+    let kilobytes = lines.find_map(|line| line.strip_prefix("Rss:")?.strip_suffix("kB")).unwrap();
+    1024 * kilobytes.trim().parse::<usize>().unwrap()
+}
+
+#[test]
+fn survivor_spaces_stay_within_the_maximum() {
+    let settings = tenure_heap::Settings { min_bytes: Some(192 * MB), ..settings(192 * MB, "--tenure-age 2") };
+    let sandbox = Sandbox::new(&Registry::builtin(), &settings).unwrap();
+    let thread = sandbox.attach(1, Tier::Executed);
+    let address = thread.locate(thread.allocate(Class::References, 1));
+    // Lists of 20 MB fill both survivor spaces, and are promoted until full collections follow.
+    for _ in 0..100 {
+        thread.set_root(0, Ref::NULL);
+        (0..5000).for_each(|_| assert!(push(&thread, Class::References, 1000).is_some()));
+        // Each of the three spaces may end in a huge page that it only partly uses.
+        assert!(resident_bytes(address) <= (192 + 3 * 2) * MB);
+    }
+}

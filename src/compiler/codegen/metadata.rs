@@ -187,6 +187,8 @@ impl Draft {
             }
         }
         metadata.safepoints.shrink_to_fit();
+        metadata.exits.shrink_to_fit();
+        metadata.states.shrink_to_fit();
         metadata.frames.shrink_to_fit();
         metadata.slots.shrink_to_fit();
         metadata.words.shrink_to_fit();

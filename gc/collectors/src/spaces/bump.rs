@@ -39,11 +39,6 @@ impl BumpSpace {
         self.filled().len()
     }
 
-    /// The bytes from its start that may be resident.
-    pub fn resident(&self) -> usize {
-        self.touched.max(self.filled().end).saturating_sub(self.start)
-    }
-
     /// Gives the space new bounds, within which `filled` is in use.
     pub fn reset(&mut self, filled: Range<usize>, end: usize) {
         self.touched = self.touched.max(self.filled().end);

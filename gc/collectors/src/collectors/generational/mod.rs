@@ -5,7 +5,7 @@
 //!                 ^ the young generation starts here
 //! ```
 //!
-//! Eden takes all the capacity that the old space, the reserve for promotion and the survivors leave, since the
+//! Eden takes all the capacity that the old space, the reserve for promotion and the survivor spaces leave, since the
 //! cost of young collections falls as it grows. Over a compacted space, eden moves up as that space fills, so the same
 //! pages serve both, and the reserve is only a forecast: if it proves too small, the copy leaves the rest in place and
 //! a full collection follows. A space that cannot absorb eden in that way has a reserve as large as eden.
@@ -24,8 +24,8 @@ use crate::spaces::{BumpSpace, CompactedSpace, ImmixSpace, MatureSpace, SizeClas
 use crate::trace::Evacuation;
 use crate::{Env, Options, PartOption};
 
-/// A survivor space takes at most this fraction of the free memory.
-const SURVIVOR_DIVISOR: usize = 8;
+/// Each survivor space has this fraction of the memory that is not old.
+const SURVIVOR_DIVISOR: usize = 12;
 /// With less free memory than this, young collections are not worth a reserve.
 const MIN_FREE: usize = 256 * KB;
 /// Over a space of blocks, larger bodies are born old, so that promotion never needs a run of blocks.
@@ -52,6 +52,9 @@ pub struct Generational {
     eden: BumpSpace,
     from: BumpSpace,
     to: BumpSpace,
+    /// The capacity of each survivor space. It is theirs even while they are empty, since touching a page afresh in
+    /// a pause costs more than copying to it.
+    survivor_bytes: usize,
     sizing: Sizing,
     forecast: Forecast,
     nursery: Option<usize>,
@@ -107,6 +110,7 @@ unsafe impl Collector for Generational {
             eden: empty_at(old.end()),
             from: empty_at(end - 2 * span),
             to: empty_at(end - span),
+            survivor_bytes: 0,
             sizing: Sizing::new(env),
             forecast: Forecast::new(),
             nursery,
@@ -119,6 +123,7 @@ unsafe impl Collector for Generational {
             fulls_due: (old.absorbs() && nursery.is_none()).into(),
             old,
         };
+        collector.survivor_bytes = collector.survivor_share(env, 0);
         collector.plan(env, 0);
         Ok(collector)
     }
@@ -148,18 +153,23 @@ unsafe impl Collector for Generational {
         let is_young = !(pause.full || stressed || self.fulls_due > 0) && self.collect_young(pause, self.tenure_age);
         if is_young {
             self.sizing.after_partial(pause);
+            self.survivor_bytes = self.survivor_bytes.max(self.survivor_share(pause.env, pause.request));
             self.weigh_full_collection(pause.env);
         } else {
             self.collect_full(pause);
         }
         self.plan(pause.env, pause.request);
-        if is_young { YOUNG } else { FULL }
+        if is_young {
+            return YOUNG;
+        }
+        let eden = if self.old.absorbs() { 0 } else { self.eden.range().len() };
+        self.old.trim(pause.env, self.sizing.room(pause.env, eden + 2 * self.survivor_bytes));
+        FULL
     }
 
     fn spaces(&self, env: &Env) -> Vec<SpaceUsage> {
         let eden = SpaceUsage { committed: self.eden.used() + self.room(env), ..self.eden.usage("eden") };
-        let survivor =
-            SpaceUsage { committed: self.from.used() + self.to.range().len(), ..self.from.usage("survivor") };
+        let survivor = SpaceUsage { committed: 2 * self.survivor_bytes, ..self.from.usage("survivor") };
         let committed = self.old.charged().max(self.sizing.room(env, eden.committed + survivor.committed));
         vec![eden, survivor, SpaceUsage { name: "old", used: self.old.used(), committed }]
     }
@@ -172,7 +182,13 @@ unsafe impl Collector for Generational {
 impl Generational {
     /// The capacity that is in use by nothing, when eden is empty.
     fn free(&self, env: &Env) -> usize {
-        self.sizing.room(env, self.old.charged() + self.old.headroom() + self.from.used())
+        self.sizing.room(env, self.old.charged() + self.old.headroom() + 2 * self.survivor_bytes)
+    }
+
+    /// The capacity for a survivor space, which is none when memory is short for an allocation of `request` bytes.
+    fn survivor_share(&self, env: &Env, request: usize) -> usize {
+        let spare = self.sizing.room(env, self.old.charged() + self.old.headroom() + request);
+        if spare < self.sizing.capacity() / 4 { 0 } else { (spare / SURVIVOR_DIVISOR) & !7 }
     }
 
     /// Empties eden and the from-space, unless the survivors do not fit.
@@ -204,26 +220,24 @@ impl Generational {
         let env = pause.env;
         if !self.old.absorbs() {
             self.collect_young(pause, Some(0));
-            self.old.allow(self.old.headroom().max(self.free(env)));
+            self.old.allow(self.old.headroom().max(self.free(env) + 2 * self.survivor_bytes));
         }
         self.old.collect(pause, &[&self.eden, &self.from, &self.to].map(BumpSpace::filled));
         self.live_after_full = self.old.charged();
         self.forecast.begin_cycle();
         self.sizing.after_full(pause, self.live_after_full + self.old.headroom());
         self.fulls_due = self.fulls_due.saturating_sub(1);
-        let capacity = self.sizing.capacity();
-        // Touching a page afresh in a pause costs more than copying to it, so survivors' pages stay while there is room.
-        let is_tight = 2 * self.live_after_full > capacity;
+        self.survivor_bytes = self.survivor_share(env, pause.request);
         for space in [&mut self.from, &mut self.to] {
             space.empty(env);
-            space.trim(env, if is_tight { 0 } else { capacity / SURVIVOR_DIVISOR });
+            space.trim(env, self.survivor_bytes);
         }
-        self.old.trim(env, capacity);
     }
 
     /// After a young collection, decides whether the next should be full.
     fn weigh_full_collection(&mut self, env: &Env) {
-        let (free, free_after_full) = (self.free(env), self.sizing.room(env, self.live_after_full));
+        let (free, free_after_full) =
+            (self.free(env), self.sizing.room(env, self.live_after_full + 2 * self.survivor_bytes));
         if self.old.absorbs() && self.nursery.is_none() {
             // Of what has been promoted since, guess that half is live.
             let live = (self.live_after_full + self.old.used()) / 2 + self.from.used();
@@ -252,26 +266,28 @@ impl Generational {
             self.fulls_due = self.fulls_due.max(1);
         }
 
-        let (eden, reserve) = if absorbs && self.fulls_due > 0 {
-            (free, 0)
-        } else {
-            let share = if absorbs { self.forecast.reserve_share() } else { 0.5 };
-            let reserve = ((free as f64 * share) as usize + if absorbs { 0 } else { self.from.used() / 2 }).min(free);
-            (free - reserve, reserve)
-        };
-        let fixed = self.nursery.map_or(eden, |bytes| eden.min(bytes + request));
-        // What a fixed nursery does not take can make its reserve certain.
-        let (eden, reserve) = (fixed & !7, reserve.max((free - fixed).min(fixed + self.from.used() + MIN_FREE)) & !7);
         let ages = self.tenure_age.map_or(self.forecast.ageing_pays(), |age| age > 0);
-        self.to.resize(if ages { (reserve / 2).min(free / SURVIVOR_DIVISOR) } else { 0 });
-        self.old.allow(self.pretenured + reserve - self.to.range().len());
+        self.to.resize(if ages { self.survivor_bytes } else { 0 });
+        let reserve = match absorbs {
+            true if self.fulls_due > 0 => 0,
+            true => {
+                let expected = (free as f64 * self.forecast.reserve_share()) as usize;
+                expected - self.to.range().len().min(expected / 2)
+            }
+            false => ((free + self.from.used()) / 2).min(free),
+        };
+        let eden = self.nursery.map_or(free - reserve, |bytes| (free - reserve).min(bytes + request)) & !7;
+        // What a fixed nursery does not take can make its reserve certain.
+        let reserve = reserve.max((free - eden).min(eden + self.from.used() + MIN_FREE)) & !7;
+        self.old.allow(self.pretenured + reserve);
         self.planned_bytes = self.old.charged() + self.pretenured + env.pool_bytes();
 
         let young_start = self.old.end();
         self.eden.reset(young_start..young_start, young_start + eden);
         env.set_young_start(young_start);
         env.set_remembering(!absorbs || self.fulls_due == 0);
-        // A little slack saves giving pages back and touching them again as the survivor spaces breathe.
-        self.eden.trim(env, eden + self.sizing.capacity() / 8);
+        // A little slack, where `-Xmx` allows it, saves giving pages back and touching them again.
+        let capacity = self.sizing.capacity();
+        self.eden.trim(env, eden + (capacity / 8).min(env.max_bytes - capacity));
     }
 }
