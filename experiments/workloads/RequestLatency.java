@@ -6,10 +6,11 @@ import java.util.SplittableRandom;
  * from the arrival time, so a pause, a barrier or an allocation stall delays every queued request.
  */
 public class RequestLatency {
-    static final int SLOTS = 400_000;
+    /** Each slot keeps about 310 bytes live. */
+    static final int SLOTS = Integer.getInteger("slots", 400_000);
     static final long INTERVAL_NANOS = 20_000;
     static final int WARM_UP = 100_000;
-    static final int REQUESTS = 400_000;
+    static final int REQUESTS = Integer.getInteger("requests", 400_000);
 
     record Item(Item next, byte[] payload) {}
 

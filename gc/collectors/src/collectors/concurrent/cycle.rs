@@ -15,12 +15,15 @@ use crate::{Control, Phase};
 /// What the next step will do.
 enum Stage {
     Mark,
+    EndMarking,
     ClearWeakSlots,
+    EndClearing,
     Sweep,
     StartEvacuation,
     /// The number of condemned regions that have been copied.
     Copy(usize),
     Update,
+    EndEvacuation,
     Finish,
 }
 
@@ -50,6 +53,11 @@ impl Cycle {
         Self { cause, stage: Stage::Mark, marking, condemned: Vec::new(), since: Instant::now() }
     }
 
+    /// Whether the next step is a pause.
+    pub fn pauses_next(&self) -> bool {
+        matches!(self.stage, Stage::EndMarking | Stage::EndClearing | Stage::StartEvacuation | Stage::EndEvacuation)
+    }
+
     /// Ends the stage called `name`.
     fn enter(&mut self, heap: Control, name: &'static str, next: Stage) {
         let start = std::mem::replace(&mut self.since, Instant::now());
@@ -64,19 +72,25 @@ impl Cycle {
             Stage::Mark => {
                 if !with_helpers(heap, budget, || self.marking.advance(heap, budget)) {
                     self.marking.sift(env);
-                    let mut phase = Phase::Marking;
-                    heap.pause(END_MARKING, cause, |world| {
-                        phase = self.marking.try_to_end(heap, world);
-                        phase
-                    });
-                    if phase == Phase::Clearing {
-                        self.enter(heap, "Concurrent Mark", Stage::ClearWeakSlots);
-                    }
+                    self.stage = Stage::EndMarking;
+                }
+            }
+            Stage::EndMarking => {
+                let mut phase = Phase::Marking;
+                heap.pause(END_MARKING, cause, |world| {
+                    phase = self.marking.try_to_end(heap, world);
+                    phase
+                });
+                match phase {
+                    Phase::Clearing => self.enter(heap, "Concurrent Mark", Stage::ClearWeakSlots),
+                    _ => self.stage = Stage::Mark,
                 }
             }
             Stage::ClearWeakSlots => {
                 self.marking.clear_weak_slots(heap);
-                self.enter(heap, "Concurrent Clear", Stage::Sweep);
+                self.enter(heap, "Concurrent Clear", Stage::EndClearing);
+            }
+            Stage::EndClearing => {
                 // A thread may have read a dead object from a weak slot, and not yet tested its mark. Its memory must
                 // not be reused, and so marked, until every thread has passed a safepoint.
                 heap.pause(END_CLEARING, cause, |world| {
@@ -84,6 +98,7 @@ impl Cycle {
                     shared.marks_are_final.store(true, Relaxed);
                     Phase::Idle
                 });
+                (self.stage, self.since) = (Stage::Sweep, Instant::now());
             }
             Stage::Sweep => {
                 let survey = Survey::sweep(shared, heap, cause);
@@ -123,13 +138,16 @@ impl Cycle {
             }
             Stage::Update => {
                 with_helpers(heap, budget, || evacuation::update(shared, heap));
-                self.enter(heap, "Concurrent Update", Stage::Finish);
+                self.enter(heap, "Concurrent Update", Stage::EndEvacuation);
+            }
+            Stage::EndEvacuation => {
                 // A thread may have read an old address, and not yet looked up its region.
                 let freed = self.condemned.iter().map(Range::len).sum();
                 heap.pause(END_EVACUATION, cause, |_| {
                     shared.evacuated.store(freed, Relaxed);
                     Phase::Idle
                 });
+                (self.stage, self.since) = (Stage::Finish, Instant::now());
             }
             Stage::Finish => {
                 self.release(shared, heap);

@@ -108,7 +108,11 @@ impl Survey {
         self.candidates.retain(|it| {
             let to = shared.pages.lock().take(env, it.live, it.live, Purpose::Evacuation);
             match &to {
-                Some(to) => shared.relocation.condemn(it.from.clone(), to.start),
+                Some(to) => {
+                    // The first touch of a page is slow, and should fall neither in a pause nor in a barrier.
+                    [to.start, to.end - 8].into_iter().for_each(|at| env.objects.word(at).store(0, Relaxed));
+                    shared.relocation.condemn(it.from.clone(), to.start);
+                }
                 None => shared.pages.lock().sweep(env, it.from.start / REGION),
             }
             to.inspect(|to| env.count(Event::CopiedBytes, to.len() as u64)).is_some()

@@ -1,7 +1,7 @@
 //! Which thread takes a cycle's steps, and how the program waits for them.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -17,6 +17,8 @@ use crate::{Background, Control, Env, Phase};
 /// A stalled thread looks for memory this often, since a stage frees it bit by bit.
 const STALL_STEP: Duration = Duration::from_micros(250);
 
+/// How long the collector's thread waits for a thread of the program to take a pause off its hands.
+const OFFER: Duration = Duration::from_millis(10);
 /// When the host schedules the collector, `--gc-stress` does this much work at each refill of a buffer.
 const STRESS_WORK: usize = 256;
 
@@ -49,6 +51,8 @@ pub struct Schedule {
     /// Whoever holds this is the collector. It is held over pauses, so only threads at a safepoint take it.
     cycle: Mutex<Option<Cycle>>,
     requests: Mutex<Requests>,
+    /// A hint that the next step is a pause, which the collector's thread has left for another to take.
+    is_offered: AtomicBool,
     requested: Condvar,
     progressed: Condvar,
     warmed: Once,
@@ -94,9 +98,39 @@ impl Shared {
             drop(requests);
             match (is_stopping, has_work) {
                 (true, _) => return,
+                (false, true) if self.hand_over_pause() => {}
                 (false, true) => self.step(heap, &mut cycle.lock(), None, None),
                 (false, false) => env.workers.charge(|| self.touch(env, &mut touched)),
             }
+        }
+    }
+
+    /// If the next step is a pause, offers it to the program, and says whether a thread took it.
+    ///
+    /// A thread that stops itself has a core and is in no page fault, and needs no waking afterwards. Stopped from
+    /// here, it may take a whole time slice to arrive, and then find this thread on its core.
+    fn hand_over_pause(&self) -> bool {
+        let Schedule { cycle, requests, requested, is_offered, .. } = &self.schedule;
+        if !cycle.lock().as_ref().is_none_or(Cycle::pauses_next) {
+            return false;
+        }
+        is_offered.store(true, Relaxed);
+        requested.wait_while_for(&mut requests.lock(), |it| is_offered.load(Relaxed) && !it.is_stopping, OFFER);
+        !is_offered.swap(false, Relaxed)
+    }
+
+    /// Runs the pause that is on offer, if there is one, on a thread of the program.
+    fn take_offered_pause(&self, heap: Control) {
+        let Schedule { cycle, requests, requested, is_offered, .. } = &self.schedule;
+        if is_offered.load(Relaxed) {
+            heap.host().blocking(&mut || {
+                let Some(mut cycle) = cycle.try_lock() else { return };
+                if is_offered.swap(false, Relaxed) && cycle.as_ref().is_none_or(Cycle::pauses_next) {
+                    self.step(heap, &mut cycle, None, None);
+                }
+                drop((cycle, requests.lock()));
+                requested.notify_one();
+            });
         }
     }
 
@@ -143,6 +177,7 @@ pub struct Cycles(pub(super) Arc<Shared>);
 impl Background for Cycles {
     fn pace(&self, heap: Control) {
         let (shared, env) = (&self.0, heap.env());
+        shared.take_offered_pause(heap);
         let (now, room, is_scheduled) = (shared.reading(env), shared.room(env), heap.host().schedules_collector());
         let mut pacer = shared.pacer.lock();
         let stressed = heap.stress_bytes().is_some_and(|bytes| pacer.allocated_since_start(now) >= bytes as u64);
@@ -176,6 +211,7 @@ impl Background for Cycles {
 
     fn await_progress(&self, heap: Control, cycle: u64) -> bool {
         let (shared, schedule) = (&self.0, &self.0.schedule);
+        shared.take_offered_pause(heap);
         let mut requests = schedule.requests.lock();
         if requests.finished >= cycle {
             return false;
