@@ -7,8 +7,9 @@ use anyhow::{Context, bail};
 use tenure_classfile::BasicType;
 use tenure_gc::Registry;
 use tenure_runtime::metadata::{require_field, require_method};
+use tenure_runtime::release::{self, MainForm};
 use tenure_runtime::thread::throwable;
-use tenure_runtime::{Class, Local, Result, Thread, Value, known_class, vm};
+use tenure_runtime::{Class, Local, Result, Thread, Value, known_class};
 
 use super::options::{self, Environment, Options, Program, Report};
 use super::{machine, print};
@@ -38,10 +39,7 @@ pub(super) fn entry_point<'a>(program: &'a Program, arguments: &'a [OsString]) -
         Program::Class(name) => (1, name.as_str(), None),
         Program::Jar(file) => (2, file.as_str(), None),
         Program::Module(name) => (3, name.as_str(), None),
-        Program::Source(file) if vm().jdk.version >= 25 => {
-            (4, "jdk.compiler/com.sun.tools.javac.launcher.SourceLauncher", Some(file))
-        }
-        Program::Source(file) => (4, "jdk.compiler/com.sun.tools.javac.launcher.Main", Some(file)),
+        Program::Source(file) => (4, release::source_launcher(), Some(file)),
     };
     (mode, name, first.map(OsStr::new).into_iter().chain(arguments.iter().map(OsString::as_os_str)).collect())
 }
@@ -93,7 +91,7 @@ fn show(t: &mut Thread, report: &Report, options: &Options) -> Result<Option<i32
     match report {
         Report::Help | Report::DryRun => Ok(None),
         &Report::Version { to_stdout, then_exit } => {
-            let name = if vm().jdk.version >= 21 { "print" } else { "println" };
+            let name = release::version_printer();
             t.call(require_method("java/lang/VersionProps", name, "(Z)V"), &[(!to_stdout).into()])?;
             Ok((then_exit || options.program.is_none()).then_some(0))
         }
@@ -114,10 +112,10 @@ fn show(t: &mut Thread, report: &Report, options: &Options) -> Result<Option<i32
 
 /// Calls the main method that `checkAndLoadMain` chose. Since JDK 21 it may lack parameters, or `static`.
 fn call_main(t: &mut Thread, class: &'static Class, arguments: Local) -> Result<Value> {
-    let takes_arguments = match vm().jdk.version {
-        25.. => !t.at(known_class!(HELPER).mirror).get::<bool>(require_field(HELPER, "noArgMain")),
-        21.. => helper(t, "getMainType", "()I", &[])?.int() & 1 == 0,
-        _ => true,
+    let takes_arguments = match release::main_form() {
+        MainForm::Field => !t.at(known_class!(HELPER).mirror).get::<bool>(require_field(HELPER, "noArgMain")),
+        MainForm::TypeBits => helper(t, "getMainType", "()I", &[])?.int() & 1 == 0,
+        MainForm::Classic => true,
     };
     let descriptor = if takes_arguments { "([Ljava/lang/String;)V" } else { "()V" };
     let main = class.ancestry().chain(class.all_interfaces()).find_map(|class| class.method("main", descriptor));

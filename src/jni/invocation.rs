@@ -4,8 +4,8 @@ use std::ffi::CStr;
 use std::sync::{LazyLock, OnceLock};
 
 use jni_sys::*;
-use tenure_runtime::release::{thread_holder, thread_holder_field};
-use tenure_runtime::{Local, Result, Root, RootKind, Thread, known_class, known_method, vm};
+use tenure_runtime::release::{has_virtual_threads, jni_version, thread_holder, thread_holder_field};
+use tenure_runtime::{Local, Result, Root, RootKind, Thread, known_class, known_method};
 
 use crate::FromC;
 use crate::functions::env_of;
@@ -26,20 +26,11 @@ pub(crate) fn java_vm() -> usize {
     std::ptr::from_ref::<&[usize; 8]>(&JAVA_VM) as usize
 }
 
-/// The newest version of JNI that the JDK has.
-pub(crate) fn newest_version() -> i32 {
-    match vm().jdk.version {
-        25.. => JNI_VERSION_24,
-        21.. => JNI_VERSION_21,
-        _ => JNI_VERSION_10,
-    }
-}
-
 /// Whether a library may ask for this version of JNI.
 pub fn is_supported_version(version: i32) -> bool {
     let old = [JNI_VERSION_1_1, JNI_VERSION_1_2, JNI_VERSION_1_4, JNI_VERSION_1_6, JNI_VERSION_1_8, JNI_VERSION_9];
     let new = [JNI_VERSION_10, JNI_VERSION_19, JNI_VERSION_20, JNI_VERSION_21, JNI_VERSION_24];
-    version <= newest_version() && (old.contains(&version) || new.contains(&version))
+    version <= jni_version() && (old.contains(&version) || new.contains(&version))
 }
 
 pub(crate) fn exports() -> [(&'static str, usize); 2] {
@@ -51,7 +42,7 @@ pub fn create_java_thread(t: &mut Thread, group: Local, name: &str, is_daemon: b
     let main_group = *MAIN_GROUP.get_or_init(|| Root::new(RootKind::Strong, t.at(group)));
     let group = group.non_null().unwrap_or_else(|| t.local(main_group));
     let (thread, name) = (t.new_instance(known_class!("java/lang/Thread"))?, t.new_string(name)?);
-    let has_holder = vm().jdk.version >= 21;
+    let has_holder = has_virtual_threads();
     if !has_holder {
         // The constructor takes the priority of the current thread, which is the new one.
         t.at(thread).set(thread_holder_field("priority"), NORMAL_PRIORITY);

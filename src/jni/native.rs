@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use tenure_classfile::{BasicType, mutf8};
 use tenure_runtime::thread::throwable;
-use tenure_runtime::{Method, Result, Thread, Value, known_method, vm};
+use tenure_runtime::{Method, Result, Thread, Value, known_method, release};
 
 use crate::abi::Arguments;
 use crate::convert::value_from_bits;
@@ -75,7 +75,7 @@ fn bind(t: &mut Thread, method: &'static Method) -> Result<usize> {
 fn ask_loader(t: &mut Thread, method: &'static Method, symbol: &str) -> Result<usize> {
     const LOADER: &str = "java/lang/ClassLoader";
     let (loader, symbol) = (t.local(method.class().loader().object).into(), t.new_string(symbol)?.into());
-    let address = if vm().jdk.version >= 25 {
+    let address = if release::find_native_takes_method() {
         let find = known_method!(
             LOADER,
             "findNative",

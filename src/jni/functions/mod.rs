@@ -14,9 +14,9 @@ mod strings;
 
 use std::sync::LazyLock;
 
-use tenure_runtime::{Local, Thread};
+use tenure_runtime::{Local, Thread, release};
 
-use crate::{invocation, with_env};
+use crate::with_env;
 
 static TABLE: LazyLock<Vec<usize>> = LazyLock::new(table);
 
@@ -44,7 +44,7 @@ macro_rules! family {
 fn table() -> Vec<usize> {
     [
         &[0; 4][..],
-        each![|_: &mut Thread| Ok(invocation::newest_version()), classes::define, classes::find],
+        each![|_: &mut Thread| Ok(release::jni_version()), classes::define, classes::find],
         each![members::from_reflected_method, members::from_reflected_field, members::to_reflected_method],
         each![classes::superclass, classes::is_assignable, members::to_reflected_field],
         each![exceptions::throw, exceptions::throw_new, exceptions::occurred, exceptions::describe],

@@ -2,7 +2,7 @@
 
 use jni_sys::JNI_OK;
 use tenure_runtime::thread::throwable;
-use tenure_runtime::{Class, Local, Object, Result, Thread, known_class, known_field, known_method, vm};
+use tenure_runtime::{Class, Local, Object, Result, Thread, known_class, known_field, known_method, release};
 
 use super::status;
 use crate::convert::Instance;
@@ -28,7 +28,7 @@ pub(super) fn is_instance(t: &mut Thread, object: Local, class: &'static Class) 
 }
 
 pub(super) fn is_virtual_thread(t: &mut Thread, object: Local) -> Result<bool> {
-    Ok(vm().jdk.version >= 21 && t.at(object).is_instance_of(known_class!("java/lang/BaseVirtualThread")))
+    Ok(release::has_virtual_threads() && t.at(object).is_instance_of(known_class!("java/lang/BaseVirtualThread")))
 }
 
 pub(super) fn enter_monitor(t: &mut Thread, object: Local) -> Result<i32> {
@@ -47,7 +47,7 @@ pub(super) fn java_vm(_: &mut Thread, result: *mut usize) -> Result<i32> {
 
 pub(super) fn new_direct_buffer(t: &mut Thread, address: i64, capacity: i64) -> Result<Local> {
     const BUFFER: &str = "java/nio/DirectByteBuffer";
-    if vm().jdk.version >= 21 {
+    if release::direct_buffer_takes_long() {
         return t.construct(known_method!(BUFFER, "<init>", "(JJ)V"), &[address.into(), capacity.into()]);
     }
     let capacity =

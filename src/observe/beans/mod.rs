@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 
 use tenure_jni::with_env;
 use tenure_runtime::thread::throwable;
-use tenure_runtime::{Class, Local, Method, Result, Thread, Value, vm};
+use tenure_runtime::{Class, Local, Method, Result, Thread, Value, release, vm};
 
 pub(crate) use notifications::collected;
 
@@ -42,8 +42,7 @@ extern "C" fn management_interface() -> *const usize {
             Err(t.throw(throwable::UNSUPPORTED_OPERATION, format_args!("Tenure does not support {method}")))
         };
         let mut table = [with_env(refuse); 64];
-        table[GET_VERSION] =
-            with_env(|_: &mut Thread| Ok(if vm().jdk.version >= 21 { 0x2004_0000 } else { 0x2003_0000 }));
+        table[GET_VERSION] = with_env(|_: &mut Thread| Ok(release::management_version()));
         table
     });
     TABLE.as_ptr()
