@@ -125,6 +125,13 @@ impl<L: Locator> Site<L> {
         b.compare(Compare::Lt, address, young_start)
     }
 
+    /// The body of `value`, or `otherwise` if that is null.
+    #[inline(always)]
+    pub fn locate_or<B: Builder>(&self, b: &mut B, value: B::Value, otherwise: B::Value) -> B::Value {
+        let is_object = b.compare_with(Compare::Ne, value, 0);
+        b.branch(is_object, true, |b| self.locator.locate(b, value), otherwise)
+    }
+
     /// Whether `value` is a young object. Null is not.
     #[inline(always)]
     pub fn is_young<B: Builder>(&self, b: &mut B, value: B::Value) -> B::Condition {
@@ -132,8 +139,7 @@ impl<L: Locator> Site<L> {
         let body = if L::SPEC.arithmetic && L::SPEC.naming == Naming::Address {
             self.locator.locate(b, value)
         } else {
-            let is_object = b.compare_with(Compare::Ne, value, 0);
-            b.branch(is_object, true, |b| self.locator.locate(b, value), value)
+            self.locate_or(b, value, value)
         };
         let young_start = self.young_start(b);
         b.compare(Compare::Le, young_start, body)

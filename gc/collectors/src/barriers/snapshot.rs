@@ -63,8 +63,8 @@ impl Snapshot {
             return value;
         }
         let body = |b: &mut B| {
-            let (is_object, nowhere) = (b.compare_with(Compare::Ne, value, 0), b.constant(self.nowhere));
-            b.branch(is_object, true, |b| site.locator.locate(b, value), nowhere)
+            let nowhere = b.constant(self.nowhere);
+            site.locate_or(b, value, nowhere)
         };
         self.if_moving(b, site, body, forward_reference, [value, slot])
     }

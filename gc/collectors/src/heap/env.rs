@@ -142,9 +142,9 @@ impl Env {
         self.remembering.store(needed, Relaxed);
     }
 
-    /// The address below which barriers take a slot to be old.
+    /// The address below which barriers take a slot to be old. With one generation, none is.
     pub(crate) fn barrier_boundary(&self) -> usize {
-        if self.remembering.load(Relaxed) { self.young_start() } else { 0 }
+        if self.remembering.load(Relaxed) && self.young_start() != usize::MAX { self.young_start() } else { 0 }
     }
 
     /// A zeroed table with an element for each `span` bytes of [`range`](Self::range), indexed by `address / span`.
