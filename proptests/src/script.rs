@@ -146,11 +146,12 @@ fn racing_step() -> impl Strategy<Value = Step> {
     ]
 }
 
-/// A few steps that leave an object to be found only by one route, and so could hide it from a concurrent trace.
+/// A few steps that need a barrier. Most leave an object to be found only by one route, and so could hide it from a
+/// concurrent trace.
 fn manoeuvre() -> impl Strategy<Value = Vec<Step>> {
     let (first, second) = (REGISTERS - 2, REGISTERS - 1);
     let new = |to, class, value| Step::New { to, class, length: 2, value };
-    (0..3usize, 0..3usize, 0..2usize, 0..5).prop_map(move |(object, other, slot, kind)| {
+    (0..3usize, 0..3usize, 0..2usize, 0..6).prop_map(move |(object, other, slot, kind)| {
         let store = |object, value| Step::Store { object, slot, value };
         // Moves what a slot holds into a new array, which is then to replace it.
         let wrap = [Step::Load { object, slot, to: first }, new(second, Class::References, 0), store(second, first)];
@@ -162,6 +163,12 @@ fn manoeuvre() -> impl Strategy<Value = Vec<Step>> {
                 [&wrap[..], &[new(first, Class::References, 0), store(first, second), copy]].concat()
             }
             3 => vec![new(first, Class::Node, 0), new(object, Class::Reference(Strength::Weak), first)],
+            // If an evacuation starts here, the register names the new copy and the slot the old.
+            4 => vec![
+                store(object, other),
+                Step::Advance { work: 1 },
+                Step::Swap { object, slot, value: other, expected: None },
+            ],
             _ => vec![Step::Get { object, to: first }, store(other, first)],
         };
         [steps, vec![Step::Forget { object: first }, Step::Forget { object: second }]].concat()

@@ -14,7 +14,13 @@ fn a_jni_library_behaves_as_on_hotspot() {
     let arguments = ["Natives".into(), library, classes("fixtures").join("Echo.class")];
     let expected = run(jdk_tool("java").arg("-cp").arg(classes("fixtures")).args(&arguments)).success();
     assert!(expected.contains("on attached, daemon true"), "{expected}");
-    for options in ["--locator direct", "--locator handle --tier compile", "--locator fat-handle --gc mark-compact"] {
+    for options in [
+        "--locator direct",
+        "--locator handle --tier compile",
+        "--locator fat-handle --gc mark-compact",
+        "--gc concurrent --gc-stress 64k",
+        "--gc concurrent --gc-stress 64k --locator handle",
+    ] {
         assert_eq!(run(fixture(options).arg("-Xmx32m").args(&arguments)).success(), expected, "{options}");
     }
 }

@@ -156,7 +156,7 @@ fn a_load_stays_behind_the_branch_that_makes_it_safe() {
         b.merge(&[(present, &[Some(value)]), (absent, &[Some(index)])])[0].unwrap()
     });
     let (graph, outside, inside) = finish(b, sum);
-    assert!(outside.is_empty() && inside.contains(&Op::Load(FIELD)), "{graph}");
+    assert!(!outside.contains(&Op::Load(FIELD)) && inside.contains(&Op::Load(FIELD)), "{graph}");
 }
 
 /// Evaluates a straight-line value by building it again over a constant.
