@@ -171,6 +171,8 @@ impl Codegen {
     pub fn compile(&mut self, function: &Function, target: &Target) -> Result<Output, Error> {
         let context = &mut self.context;
         context.clear();
+        // `clear` leaves these, and every call has one.
+        context.func.dfg.exception_tables.clear();
         context.set_disasm(function.wants_listing);
         let lowered = lower::lower(function, target, &mut context.func);
         let isa = if function.effort == Effort::Quick { &self.quick } else { &self.full };
