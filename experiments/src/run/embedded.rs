@@ -14,19 +14,24 @@ macro_rules! sources {
 
 const SOURCES: &[(&str, &str)] = &sources![
     "CacheChurn",
+    "Clojure",
     "Corners",
     "Footprint",
     "FullCollection",
+    "Groovy",
     "H2",
     "Harness",
+    "JRuby",
     "Javac",
     "Jython",
     "Ledger",
     "Locking",
     "Lucene",
     "RequestLatency",
+    "Rhino",
     "Sources",
     "Startup",
+    "Tomcat",
     "TreeChurn",
     "Words",
     "Xalan"
@@ -47,6 +52,26 @@ const WORKLOADS: &[(&str, u64, &[&str])] = &[
     ("Lucene", 64, &["lucene-core-8.7.0.jar"]),
     ("Xalan", 64, &["xalan2.jar", "serializer.jar"]),
     ("Jython", 128, &["jython.jar"]),
+    ("Clojure", 96, &["clojure.jar"]),
+    ("Groovy", 128, &["groovy-all.jar"]),
+    ("JRuby", 128, &["../jruby/lib/jruby.jar"]),
+    ("Rhino", 64, &["js.jar"]),
+    (
+        "Tomcat",
+        64,
+        &[
+            "tomcat10-annotations-api.jar",
+            "tomcat10-api.jar",
+            "tomcat10-catalina.jar",
+            "tomcat10-coyote.jar",
+            "tomcat10-jaspic-api.jar",
+            "tomcat10-jni.jar",
+            "tomcat10-juli.jar",
+            "tomcat10-servlet-api.jar",
+            "tomcat10-util.jar",
+            "tomcat10-util-scan.jar",
+        ],
+    ),
 ];
 
 /// The embedded workload whose main class is `class`.
