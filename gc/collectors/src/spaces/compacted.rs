@@ -17,6 +17,7 @@ const STRESS_MARGIN: usize = 16 * MB;
 pub struct CompactedSpace {
     space: BumpSpace,
     compactor: Compactor,
+    absorbed: usize,
 }
 
 impl Source for CompactedSpace {
@@ -41,7 +42,7 @@ impl MatureSpace for CompactedSpace {
 
     fn new(env: &Env) -> Result<Self, SettingsError> {
         let start = env.range().start + STRESS_MARGIN;
-        Ok(Self { space: BumpSpace::new(start..start), compactor: Compactor::new(env)? })
+        Ok(Self { space: BumpSpace::new(start..start), compactor: Compactor::new(env)?, absorbed: 0 })
     }
 
     fn used(&self) -> usize {
@@ -60,12 +61,17 @@ impl MatureSpace for CompactedSpace {
         true
     }
 
+    fn absorbed(&self) -> usize {
+        self.absorbed
+    }
+
     fn collect(&mut self, pause: &mut Pause, others: &[Range<usize>]) {
         let start = self.space.range().start;
         let floor = if pause.cause == Cause::Stress { pause.env.range().start.max(start - 8) } else { start };
         let mut ranges = [&[self.space.filled()], others].concat();
         ranges.sort_by_key(|range| range.start);
-        let top = self.compactor.collect(pause, &ranges, floor);
+        let top;
+        (top, self.absorbed) = self.compactor.collect(pause, &ranges, floor);
         self.space.reset(floor..top, top);
     }
 

@@ -92,6 +92,11 @@ pub trait MatureSpace: Source + Send + 'static {
         false
     }
 
+    /// About how many bytes the last collection moved in from other spaces.
+    fn absorbed(&self) -> usize {
+        0
+    }
+
     /// Collects the whole heap, using at most what it is allowed. Every body is in this space or, if it
     /// [`absorbs`](Self::absorbs), in one of the `others`, which lie above it.
     fn collect(&mut self, pause: &mut Pause, others: &[Range<usize>]);

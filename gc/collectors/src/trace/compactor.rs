@@ -137,8 +137,9 @@ impl Compactor {
     }
 
     /// Collects the whole heap, all of whose bodies lie in the ascending `ranges`. What is live ends up packed from
-    /// `floor`, which is not above the first range. It gives the end of that data.
-    pub fn collect(&self, pause: &mut Pause, ranges: &[Range<usize>], floor: usize) -> usize {
+    /// `floor`, which is not above the first range. It gives the end of that data and, to within a region, the bytes
+    /// of it that came from the later ranges.
+    pub fn collect(&self, pause: &mut Pause, ranges: &[Range<usize>], floor: usize) -> (usize, usize) {
         let env = pause.env;
         let mut reached = Marker::mark_heap(pause, Some(self));
 
@@ -152,6 +153,8 @@ impl Compactor {
             self.forwarding.destinations.at(index).store(top, Relaxed);
             top += self.regions.at(index).live.load(Relaxed);
         }
+        let first_later = regions.iter().find(|&&index| index * REGION >= ranges[0].end);
+        let later = first_later.map_or(0, |&index| top - self.forwarding.destinations.at(index).load(Relaxed));
         // The dense prefix ends at the first dead word.
         let dense_end = env.marks.find(floor..top, false);
         pause.end_phase("summarise");
@@ -186,7 +189,7 @@ impl Compactor {
         env.count(Event::CopiedBytes, (top - dense_end) as u64);
         pause.world.enqueue(&reached.pending);
         pause.end_phase("compact");
-        top
+        (top, later)
     }
 
     fn summarise(&self, env: &Env, index: usize) {

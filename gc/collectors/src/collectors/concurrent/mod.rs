@@ -135,7 +135,7 @@ unsafe impl Collector for Concurrent {
     fn collect(&mut self, pause: &mut Pause) -> &'static str {
         let (shared, env) = (&self.0, pause.env);
         let extent = shared.pages.lock().extent();
-        let top = shared.relocation.compactor.collect(pause, std::slice::from_ref(&extent), extent.start);
+        let (top, _) = shared.relocation.compactor.collect(pause, std::slice::from_ref(&extent), extent.start);
         shared.pages.lock().reset(top);
         shared.pacer.lock().note_compaction(top - extent.start + env.pool_bytes(), pause.request);
         shared.trim(env);

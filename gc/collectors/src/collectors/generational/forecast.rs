@@ -7,6 +7,11 @@ const PROBE_PERIOD: u64 = 8;
 /// The most full collections to run in a row before trying a young one again.
 const MAX_FULL_STREAK: u32 = 16;
 
+/// The bytes to keep for survivors for each byte of eden, with a margin, if this share of it survives.
+pub(super) fn reserve_ratio(survival: f64) -> f64 {
+    (1.5 * survival + 0.08).min(1.05)
+}
+
 pub(super) struct Forecast {
     young_collections: u64,
     /// The share of the young generation that survives: a maximum that decays.
@@ -65,7 +70,7 @@ impl Forecast {
 
     /// The share of the free memory to keep for survivors, with a margin.
     pub fn reserve_share(&self) -> f64 {
-        let ratio = (1.5 * self.survival + 0.08).min(1.05);
+        let ratio = reserve_ratio(self.survival);
         ratio / (1.0 + ratio)
     }
 

@@ -14,7 +14,7 @@ mod forecast;
 
 use std::ops::Range;
 
-use forecast::Forecast;
+use forecast::{Forecast, reserve_ratio};
 use tenure_heap::{Cause, Extent, SettingsError, SpaceUsage};
 
 use super::{Collector, CollectorSpec, FULL, Pause, YOUNG};
@@ -217,7 +217,7 @@ impl Generational {
 
     /// Leaves everything that is live in the old space.
     fn collect_full(&mut self, pause: &mut Pause) {
-        let env = pause.env;
+        let (env, had_old, young) = (pause.env, self.old.used() > 0, self.eden.used() + self.from.used());
         if !self.old.absorbs() {
             self.collect_young(pause, Some(0));
             self.old.allow(self.old.headroom().max(self.free(env) + 2 * self.survivor_bytes));
@@ -228,10 +228,22 @@ impl Generational {
         self.sizing.after_full(pause, self.live_after_full + self.old.headroom());
         self.fulls_due = self.fulls_due.saturating_sub(1);
         self.survivor_bytes = self.survivor_share(env, pause.request);
+        // What survived from the young generation shows what a young collection would cost, without trying one.
+        if had_old && pause.cause == Cause::Allocation && self.old.absorbs() && self.nursery.is_none() {
+            let eden = self.free(env) as f64 / (1.0 + reserve_ratio(self.old.absorbed() as f64 / young.max(1) as f64));
+            if self.old.absorbed() as f64 / eden > self.full_cost(env, self.live_after_full) {
+                (self.fulls_due, self.survivor_bytes) = (self.fulls_due.max(1), 0);
+            }
+        }
         for space in [&mut self.from, &mut self.to] {
             space.empty(env);
             space.trim(env, self.survivor_bytes);
         }
+    }
+
+    /// The bytes that a full collection would trace for each that it frees, if `live` bytes are live.
+    fn full_cost(&self, env: &Env, live: usize) -> f64 {
+        (live + self.sizing.capacity() / FULL_OVERHEAD_DIVISOR) as f64 / self.sizing.room(env, live) as f64
     }
 
     /// After a young collection, decides whether the next should be full.
@@ -244,8 +256,7 @@ impl Generational {
             let overhead = self.sizing.capacity() / FULL_OVERHEAD_DIVISOR;
             let eden = free as f64 * (1.0 - self.forecast.reserve_share());
             let young_cost = self.forecast.work as f64 / eden;
-            let streak =
-                self.forecast.full_streak(young_cost, (live + overhead) as f64 / self.sizing.room(env, live) as f64);
+            let streak = self.forecast.full_streak(young_cost, self.full_cost(env, live));
             self.fulls_due =
                 streak.max(self.forecast.cycle_is_over(eden, self.live_after_full + overhead, free_after_full).into());
         }
