@@ -75,6 +75,8 @@ struct Hoist<'a> {
     pinned: FxHashSet<Value>,
     /// Whether an invariant bounds check has stayed, whose operands need not name its array.
     bounds_stayed: bool,
+    /// Whether any invariant test has stayed. That of a divisor may name only what the divisor was made from.
+    test_stayed: bool,
     clobbered: FxHashSet<u32>,
     /// Whether it makes a call that is not rare.
     calls: bool,
@@ -92,6 +94,7 @@ impl<'a> Hoist<'a> {
             variant: blocks().flat_map(|block| block.params.iter().chain(&block.nodes)).copied().collect(),
             pinned: FxHashSet::default(),
             bounds_stayed: false,
+            test_stayed: false,
             clobbered: ops().filter_map(Op::clobbers).collect(),
             calls: blocks().filter(is_run).flat_map(|block| &block.nodes).any(|&value| graph[value].op.is_call()),
             inductions: Vec::new(),
@@ -124,12 +127,15 @@ impl<'a> Hoist<'a> {
             return;
         }
         self.bounds_stayed |= self.graph[condition].op == Op::Compare(Comparison::Below);
+        self.test_stayed = true;
+        // A constant is the subject of a test only if it is compared with another.
+        let is_constant = self.graph[condition].args.iter().all(|&arg| self.graph.as_constant(arg).is_some());
         for arg in self.graph[condition].args.clone() {
             let node = &self.graph[arg];
             if node.op == Op::ClassOf {
                 self.pinned.insert(node.args[0]);
             }
-            if !matches!(node.op, Op::Const(_)) {
+            if is_constant || !matches!(node.op, Op::Const(_)) {
                 self.pinned.insert(arg);
             }
         }
@@ -185,6 +191,7 @@ impl<'a> Hoist<'a> {
             }
             // Across a call, a value that is cheap to make again would only be spilled and reloaded.
             Op::Binary(_) | Op::Unary(_) if self.calls => false,
+            Op::Binary(Binary::Div | Binary::Rem) if self.test_stayed && !node.ty.is_float() => false,
             Op::Load(_) if node.args.len() > 1 && self.bounds_stayed => false,
             Op::Load(cell) if cell.mutability == Mutability::Plain => {
                 !self.clobbered.contains(&Cell::ANY) && !self.clobbered.contains(&cell.alias)

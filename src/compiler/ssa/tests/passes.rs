@@ -159,6 +159,26 @@ fn a_load_stays_behind_the_branch_that_makes_it_safe() {
     assert!(!outside.contains(&Op::Load(FIELD)) && inside.contains(&Op::Load(FIELD)), "{graph}");
 }
 
+#[test]
+fn nothing_leaves_a_loop_ahead_of_a_check_that_does_not_name_its_operand() {
+    let mut b = Builder::new(&Unrelated);
+    let (number, limit) = (param(&mut b, Type::Int), param(&mut b, Type::Int));
+    let sum = sum_loop(&mut b, limit, |b, _| {
+        // With no state before the loop, the checks must stay in it.
+        b.graph[Graph::ENTRY].loop_entry = None;
+        let is_small = b.compare_with(Relation::Lt, number, 9);
+        let divisor = b.boolean(is_small);
+        let is_legal = b.is_nonzero(divisor);
+        b.guard(is_legal, Reason::ZeroDivisor, &[], None);
+        let (quotient, null) = (b.binary(Binary::Div, number, divisor), b.zero(Type::Ref));
+        check_non_null(b, null);
+        let value = b.load(FIELD, null, None);
+        b.binary(Binary::Add, quotient, value)
+    });
+    let (graph, outside, _) = finish(b, sum);
+    assert!(!outside.contains(&Op::Binary(Binary::Div)) && !outside.contains(&Op::Load(FIELD)), "{graph}");
+}
+
 /// Evaluates a straight-line value by building it again over a constant.
 fn evaluate(b: &mut Builder, value: Value, argument: Value) -> Value {
     let mut node = b.graph[value].clone();
