@@ -4,6 +4,7 @@
 //! UTF-8, and attributes are decoded only when asked for. Nothing here loads a class.
 
 #![forbid(unsafe_code)]
+#![allow(missing_docs, reason = "instructions, tags and fields have the names that the JVM specification gives them")]
 
 pub mod builder;
 mod bytecode;

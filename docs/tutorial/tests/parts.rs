@@ -26,3 +26,17 @@ fn javac_compiles_on_the_new_parts() {
     });
     assert_eq!(classes[0], classes[1]);
 }
+
+#[test]
+fn the_barrier_is_inline_in_compiled_code() {
+    let branches = ["two-space", "appel"].map(|gc| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tenure-tutorial"));
+        command.args(["run", "--gc", gc, "-Xbatch", "--print-code", "java.util.HashMap$Node.<init>", "-version"]);
+        let listing = String::from_utf8(command.output().unwrap().stdout).unwrap();
+        // The fast path ends at the first return.
+        let (fast_path, _) = listing.split_once("retq").expect("booting compiles the constructor");
+        assert!(!fast_path.contains("call"), "{listing}");
+        fast_path.matches("jbe").count()
+    });
+    assert_eq!(branches, [0, 3], "one test for each of three stores");
+}
