@@ -31,7 +31,8 @@ fn javac_compiles_on_the_new_parts() {
 fn the_barrier_is_inline_in_compiled_code() {
     let branches = ["two-space", "appel"].map(|gc| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tenure-tutorial"));
-        command.args(["run", "--gc", gc, "-Xbatch", "--print-code", "java.util.HashMap$Node.<init>", "-version"]);
+        command.args(["run", "--gc", gc, "-Xbatch", "-XX:CompileThresholdScaling=0.05"]);
+        command.args(["--print-code", "java.util.HashMap$Node.<init>", "com.sun.tools.javac.Main", "-version"]);
         let listing = String::from_utf8(command.output().unwrap().stdout).unwrap();
         // The fast path ends at the first return.
         let (fast_path, _) = listing.split_once("retq").expect("booting compiles the constructor");
