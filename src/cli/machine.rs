@@ -73,6 +73,7 @@ fn create(options: &Options, registry: &Registry) -> Result<()> {
             Locking::Thin => tenure_runtime::Locking::Thin,
             Locking::Biased => tenure_runtime::Locking::Biased,
         },
+        count: options.heap.options.contains_key("count"),
         max_metaspace_bytes: options.metaspace_bytes.unwrap_or(defaults.max_metaspace_bytes),
         enable_preview: options.enable_preview,
     };

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tenure_experiments::stats::{self, FORMAT, Footprint, Phase, Space, Stats};
 use tenure_heap::{Cause, Interval, SpaceUsage};
 use tenure_runtime::services::Pause;
+use tenure_runtime::sync::lock_counts;
 use tenure_runtime::vm;
 
 use crate::record::{RECORD, start_of};
@@ -36,7 +37,12 @@ pub(crate) fn gather(configuration: BTreeMap<String, String>) -> Stats {
         stalled_ns: nanos(totals.stalled),
         stalls: intervals(true),
         concurrent_phases: intervals(false),
-        counters: totals.counts.iter().map(|&(name, count)| (name.to_owned(), count)).collect(),
+        counters: totals
+            .counts
+            .into_iter()
+            .chain(lock_counts())
+            .map(|(name, count)| (name.to_owned(), count))
+            .collect(),
         ..Stats::default()
     }
 }

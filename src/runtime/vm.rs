@@ -45,6 +45,8 @@ pub struct Options {
     pub resolve_eagerly: bool,
     /// `--locking`.
     pub locking: Locking,
+    /// `--count`.
+    pub count: bool,
     /// `-XX:MaxMetaspaceSize`.
     pub max_metaspace_bytes: usize,
     /// `--enable-preview`.
@@ -58,6 +60,7 @@ impl Default for Options {
             verify: Verify::default(),
             resolve_eagerly: false,
             locking: Locking::default(),
+            count: false,
             max_metaspace_bytes: usize::MAX,
             enable_preview: false,
         }

@@ -23,6 +23,22 @@ fn statistics_are_written_on_every_way_out() {
 }
 
 #[test]
+fn locks_and_stores_are_counted_exactly_in_both_tiers() {
+    let folder = tempfile::tempdir().unwrap();
+    for options in ["--tier interpret", "-Xbatch", "-Xbatch --locking biased"] {
+        let [fewer, more] = [100_000, 300_000].map(|times| {
+            let arguments = format!("{options} --count --stats stats.json Echo lock {times}");
+            run(fixture(&arguments).current_dir(&folder)).success();
+            Stats::read(&folder.path().join("stats.json")).unwrap().counters
+        });
+        for name in ["locks", "reference_stores"] {
+            // The library's own threads may or may not have started by the end.
+            assert!((more[name] - fewer[name]).abs_diff(200_000) < 20, "{options}: {fewer:?} {more:?}");
+        }
+    }
+}
+
+#[test]
 fn the_census_groups_the_same_objects_three_ways() {
     let folder = tempfile::tempdir().unwrap();
     run(fixture("--stats stats.json --census Beans dump heap.hprof").current_dir(&folder)).success();

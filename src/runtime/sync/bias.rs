@@ -7,6 +7,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::LockState;
+use super::counts::Event;
 use super::lock_stack::OUTER;
 use crate::{Class, Local, Object, Thread, vm};
 
@@ -74,6 +75,7 @@ impl Thread {
         if !is_current(word, class) || word & mask() == class.bias.load(Relaxed) | self.locks.bias {
             return clear(self.at(object), word);
         }
+        Event::Revocation.count();
         self.stop_the_world(|threads| {
             let object = threads[0].at(object);
             let revocations = class.revocations.fetch_add(1, Relaxed) + 1;

@@ -4,6 +4,7 @@ use std::mem::offset_of;
 
 use tenure_heap::{Binary, Builder, Compare, Memory, Width};
 
+use super::counts::count_lock;
 use super::lock_stack::{Held, NESTED, OUTER};
 use super::{LockStack, LockState, bias};
 use crate::metadata::ClassEntry;
@@ -43,6 +44,7 @@ pub fn try_lock<B: Builder>(b: &mut B, object: B::Value, header: B::Value) -> Op
     b.store(Memory::Local, Width::W64, top, KIND, kind);
     let top = b.binary_with(Binary::Add, top, HELD_BYTES as u64);
     b.store(Memory::Local, Width::W64, mutator, TOP, top);
+    count_lock(b);
     Some(())
 }
 

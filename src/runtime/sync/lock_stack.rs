@@ -4,6 +4,7 @@ use std::cell::{Cell, UnsafeCell};
 
 use tenure_heap::{Ref, RootSlot};
 
+use super::counts::Event;
 use super::monitor::Monitor;
 
 /// One acquisition.
@@ -82,6 +83,7 @@ impl LockStack {
 
     #[inline]
     pub(super) fn push(&self, object: Ref, kind: u64) {
+        [Event::Lock, Event::SlowLock].into_iter().for_each(Event::count);
         self.make_room();
         self.set_depth(self.depth() + 1);
         let held = &self.storage()[self.depth()];

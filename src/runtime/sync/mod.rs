@@ -6,6 +6,7 @@
 //! monitors are deflated at the next collection.
 
 mod bias;
+mod counts;
 mod fast;
 mod latch;
 mod lock_stack;
@@ -14,6 +15,7 @@ mod operations;
 mod state;
 
 pub(crate) use bias::initial_bias;
+pub use counts::lock_counts;
 pub use fast::{try_lock, try_unlock};
 pub(crate) use lock_stack::LockStack;
 pub(crate) use monitor::deflate_idle;

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::LockState;
+use super::counts::Event;
 use super::latch::Latch;
 use crate::table::Table;
 use crate::thread::Parker;
@@ -43,6 +44,7 @@ impl Monitor {
         if object.lock_state() == LockState::Inflated {
             return Self::of(object);
         }
+        Event::Inflation.count();
         let monitor = &*Box::leak(Box::new(Monitor {
             object: Root::new(RootKind::Strong, object),
             latch: Latch::default(),
