@@ -22,7 +22,8 @@ const MAX_COMPILED_NODES: usize = 250;
 const FREE_NODES: f32 = 800.0;
 const MAX_NODES: usize = 5000;
 const MAX_DEPTH: usize = 10;
-/// How often a small method is inlined into itself.
+/// A method is inlined into itself as often as it fits in these bytes, up to the limit.
+const RECURSIVE_BYTES: usize = 100;
 const MAX_RECURSION: usize = 2;
 /// The limits for the library's `@ForceInline` methods and lambda forms, which mostly fold away.
 const MAX_FORCED_DEPTH: usize = 48;
@@ -80,7 +81,7 @@ impl Parser<'_, '_, '_> {
         let is_throwable = || method.class().ancestry().any(|class| class.name == "java/lang/Throwable");
         bytes <= limit
             && depth < MAX_DEPTH
-            && recursion <= (2 * SMALL_BYTES / bytes).min(MAX_RECURSION)
+            && recursion <= (RECURSIVE_BYTES / bytes).min(MAX_RECURSION)
             && MethodState::compiled_nodes(method) <= MAX_COMPILED_NODES
             && !(method.is_constructor() && is_throwable())
     }
