@@ -64,7 +64,7 @@ pub struct Generational {
     pretenured: usize,
     /// The size of the old space and the pool when eden was last empty. What they gain comes out of eden.
     planned_bytes: usize,
-    /// The size of the old space after the last full collection.
+    /// The bytes in use in the old space after the last full collection.
     live_after_full: usize,
     /// The number of collections from now that are to be full.
     fulls_due: u32,
@@ -223,9 +223,9 @@ impl Generational {
             self.old.allow(self.old.headroom().max(self.free(env) + 2 * self.survivor_bytes));
         }
         self.old.collect(pause, &[&self.eden, &self.from, &self.to].map(BumpSpace::filled));
-        self.live_after_full = self.old.charged();
+        self.live_after_full = self.old.used();
         self.forecast.begin_cycle();
-        self.sizing.after_full(pause, self.live_after_full + self.old.headroom());
+        self.sizing.after_full(pause, self.old.charged() + self.old.headroom());
         self.fulls_due = self.fulls_due.saturating_sub(1);
         self.survivor_bytes = self.survivor_share(env, pause.request);
         // What survived from the young generation shows what a young collection would cost, without trying one.
@@ -261,7 +261,9 @@ impl Generational {
                 streak.max(self.forecast.cycle_is_over(eden, self.live_after_full + overhead, free_after_full).into());
         }
         // Once eden is much smaller than it could be, a full collection costs less than the extra young ones.
-        if free < 2 * free_after_full / 5 {
+        // A space of blocks stops sooner, since blocks that stay partly full are lost to eden for good.
+        let unused = self.sizing.room(env, self.old.used() + 2 * self.survivor_bytes);
+        if unused < free_after_full / 5 * if self.old.absorbs() { 2 } else { 3 } {
             self.fulls_due = self.fulls_due.max(1);
         }
     }
