@@ -168,8 +168,11 @@ impl Lower<'_> {
         })
     }
 
-    /// Whether the rest of the block uses the object's address before any call.
-    fn is_accessed_after(&self, value: Value, object: Value) -> bool {
+    /// Whether the object's address is costly to find, and the rest of the block uses it before any call.
+    fn is_worth_keeping(&self, value: Value, object: Value) -> bool {
+        if self.effort != Effort::Full || self.guarantees.locate_is_arithmetic {
+            return false;
+        }
         let rest = self.graph[self.block].nodes.iter().skip_while(|&&other| other != value).skip(1);
         let mut nodes = rest.map(|&other| &self.graph[other]).take_while(|node| !node.op.is_call());
         nodes.any(|node| matches!(node.op, Op::Load(_) | Op::Store(_) | Op::Length) && node.args[0] == object)
@@ -197,8 +200,7 @@ impl Lower<'_> {
             let address = self.area_word(index + 1);
             self.env.renamed.push((reference, self.cursor.ins().load(types::I64, TRUSTED, address, 0)));
         }
-        let is_costly = !self.guarantees.locate_is_arithmetic;
-        kept.retain(|it| it.is_kept || is_costly && self.is_accessed_after(value, it.object));
+        kept.retain(|it| it.is_kept || self.is_worth_keeping(value, it.object));
         kept.retain(|it| self.graph[it.object].op.is_floating() || values.contains(&it.object));
         self.locate_again(kept);
         (result, values)
@@ -257,8 +259,7 @@ impl Lower<'_> {
             } else {
                 args.insert(0, self.word(function));
                 let mut wanted = std::mem::take(&mut self.env.located);
-                let is_costly = self.effort == Effort::Full && !self.guarantees.locate_is_arithmetic;
-                wanted.retain(|located| is_costly && self.is_accessed_after(value, located.object));
+                wanted.retain(|located| self.is_worth_keeping(value, located.object));
                 let next = self.new_block(true);
                 let object =
                     self.clobbering_call(value, RUNTIME, &args, results.first().map(|_| types::I64), next, None);

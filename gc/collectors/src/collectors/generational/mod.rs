@@ -163,7 +163,7 @@ unsafe impl Collector for Generational {
             return YOUNG;
         }
         let eden = if self.old.absorbs() { 0 } else { self.eden.range().len() };
-        self.old.trim(pause.env, self.sizing.room(pause.env, eden + 2 * self.survivor_bytes));
+        self.old.trim(pause.env, self.room_beside(pause.env, eden));
         FULL
     }
 
@@ -182,7 +182,12 @@ unsafe impl Collector for Generational {
 impl Generational {
     /// The capacity that is in use by nothing, when eden is empty.
     fn free(&self, env: &Env) -> usize {
-        self.sizing.room(env, self.old.charged() + self.old.headroom() + 2 * self.survivor_bytes)
+        self.room_beside(env, self.old.charged() + self.old.headroom())
+    }
+
+    /// The capacity that the survivor spaces and `taken` bytes leave.
+    fn room_beside(&self, env: &Env, taken: usize) -> usize {
+        self.sizing.room(env, taken + 2 * self.survivor_bytes)
     }
 
     /// The capacity for a survivor space, which is none when memory is short for an allocation of `request` bytes.
@@ -248,8 +253,7 @@ impl Generational {
 
     /// After a young collection, decides whether the next should be full.
     fn weigh_full_collection(&mut self, env: &Env) {
-        let (free, free_after_full) =
-            (self.free(env), self.sizing.room(env, self.live_after_full + 2 * self.survivor_bytes));
+        let (free, free_after_full) = (self.free(env), self.room_beside(env, self.live_after_full));
         if self.old.absorbs() && self.nursery.is_none() {
             // Of what has been promoted since, guess that half is live.
             let live = (self.live_after_full + self.old.used()) / 2 + self.from.used();
@@ -262,7 +266,7 @@ impl Generational {
         }
         // Once eden is much smaller than it could be, a full collection costs less than the extra young ones.
         // A space of blocks stops sooner, since blocks that stay partly full are lost to eden for good.
-        let unused = self.sizing.room(env, self.old.used() + 2 * self.survivor_bytes);
+        let unused = self.room_beside(env, self.old.used());
         if unused < free_after_full / 5 * if self.old.absorbs() { 2 } else { 3 } {
             self.fulls_due = self.fulls_due.max(1);
         }
